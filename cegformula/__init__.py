@@ -1,0 +1,1 @@
+"""Chain event graphs and informative missingness, from a formula."""

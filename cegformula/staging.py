@@ -1,0 +1,99 @@
+"""A fitted staged tree as plain data: what selection hands to inference."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from cegformula.counts import Cells, Finer, Situations, sum_by
+from cegformula.priors import Prior
+from cegformula.tree import Tree
+
+if TYPE_CHECKING:
+    from cegformula.rules import Constraints, Rule
+
+
+@dataclass(frozen=True, eq=False)
+class Options:
+    """What the user asked of `fit`."""
+
+    method: str = "auto"
+    score: str = "bayes"
+    staging: Any = None
+    rules: Sequence[Rule] = ()
+    max_parents: int | str | None = "auto"
+    ignorability: str = "total"
+    seed: int = 0
+    progress: bool | str = "auto"
+
+
+@dataclass(frozen=True, eq=False)
+class StagedNode:
+    """One node's situations and the stage of each, numbered from 0 by first appearance.
+
+    `prior` has the shape of the counts, and is 0 on an edge that a situation lacks. `score` is
+    the searched score, in nats, higher being better; `approximate` says that it rests on expected
+    counts. `fixed` says that the user gave the staging, and `constraints` holds the user's rules.
+    """
+
+    situations: Situations
+    prior: np.ndarray
+    stage: np.ndarray
+    method: str
+    exact: bool
+    score: float
+    fixed: bool = False
+    constraints: Constraints | None = None
+    approximate: bool = False
+
+    @cached_property
+    def stage_counts(self) -> np.ndarray:
+        return sum_by(self.stage, self.situations.counts)
+
+    @cached_property
+    def stage_prior(self) -> np.ndarray:
+        return sum_by(self.stage, self.prior)
+
+    @property
+    def n_stages(self) -> int:
+        return len(self.stage_counts)
+
+    @property
+    def whole_past(self) -> bool:
+        """False where `max_parents` left some earlier nodes out."""
+        return len(self.situations.parents) == self.situations.node
+
+    @cached_property
+    def members(self) -> list[np.ndarray]:
+        """The situations of each stage."""
+        order = np.argsort(self.stage, kind="stable")
+        return np.split(order, np.cumsum(np.bincount(self.stage))[:-1]) if len(order) else []
+
+
+@dataclass(frozen=True, eq=False)
+class Fit:
+    """A tree in its chosen order, with every node staged.
+
+    `recorded` holds the cells as they were counted. `cells` is the same, except under
+    `missing="mar"`, where it holds expected counts and so has no UNKNOWN code. `orders` lists
+    the best orders of a `+` group, best first, as (node names, score).
+    """
+
+    tree: Tree
+    cells: Cells
+    recorded: Cells
+    prior: Prior
+    options: Options
+    nodes: tuple[StagedNode, ...]
+    event: int | None = None
+    finer: Finer | None = None
+    notes: tuple[str, ...] = ()
+    orders: tuple[tuple[tuple[str, ...], float], ...] = ()
+
+    def rng(self, *purpose: int) -> np.random.Generator:
+        """A stream of its own for each purpose, so that no result depends on earlier calls."""
+        return np.random.default_rng([self.options.seed, *purpose])

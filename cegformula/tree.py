@@ -1,0 +1,165 @@
+"""The event tree as plain data: its nodes in order, their edges, and where each one applies."""
+
+from __future__ import annotations
+
+import unicodedata
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import groupby
+from typing import Any, Literal
+
+import numpy as np
+
+from cegformula.errors import CEGError, listing, suggestion
+
+Label = Hashable
+Path = tuple[Label, ...]
+Selector = Mapping[str, Any]
+
+# A code is an index into a node's labels, or one of these.
+SKIPPED = -1  # the path goes round the node: the value is missing, or was never asked for
+UNKNOWN = -2  # the path meets the node, but its edge is not known and is summed over
+
+OBSERVED = 0  # the first edge of every miss() node
+
+
+@dataclass(frozen=True)
+class Gate:
+    """The combinations of earlier nodes' codes (SKIPPED among them) that lead to a node."""
+
+    nodes: tuple[str, ...]
+    allowed: frozenset[tuple[int, ...]]
+
+    def holds(self, columns: Sequence[Any]) -> np.ndarray:
+        """Whether each row passes, given one array (or number) of codes for each of `nodes`."""
+        passes = np.zeros(np.broadcast(*columns).shape, dtype=bool)
+        for combination in self.allowed:
+            match = np.True_
+            for column, code in zip(columns, combination, strict=True):
+                match = match & (column == code)
+            passes |= match
+        return passes
+
+
+@dataclass(frozen=True)
+class Node:
+    """One step of the tree.
+
+    A "miss" node is named `miss(x)`, and its first edge is "observed". A "reason" node follows
+    a missing edge. `variable` is the `x` that they speak of, and a "value" node's own name.
+    Nodes of one `group` were joined by `+`, and `term` is how the formula writes the node.
+    """
+
+    name: str
+    labels: tuple[Label, ...]
+    kind: Literal["value", "miss", "reason"]
+    variable: str
+    term: str
+    group: int
+    gate: Gate | None = None
+
+    def code(self, label: object) -> int:
+        """The index of an edge, from its label as a user would type it."""
+        typed = unicodedata.normalize("NFC", label).strip() if isinstance(label, str) else label
+        for candidate in (label, typed):
+            if isinstance(candidate, Hashable) and candidate in self._codes:
+                return self._codes[candidate]
+        raise CEGError(f"{self.name} has no level {label!r}. {suggestion(label, self.labels)}")
+
+    @cached_property
+    def _codes(self) -> dict[Label, int]:
+        return {label: code for code, label in enumerate(self.labels)}
+
+
+@dataclass(frozen=True)
+class Tree:
+    """The nodes from the root on. With `has_outcome`, the last one is the outcome."""
+
+    nodes: tuple[Node, ...]
+    has_outcome: bool
+
+    @cached_property
+    def names(self) -> tuple[str, ...]:
+        return tuple(node.name for node in self.nodes)
+
+    @property
+    def outcome(self) -> int | None:
+        return len(self.nodes) - 1 if self.has_outcome else None
+
+    def require_outcome(self, purpose: str) -> int:
+        if self.outcome is None:
+            raise CEGError(f"{purpose} needs an outcome: write the formula as 'y ~ ...'.")
+        return self.outcome
+
+    def index(self, name: str) -> int:
+        if name not in self.names:
+            raise CEGError(f"The tree has no node {name!r}. {suggestion(name, self.names)}")
+        return self.names.index(name)
+
+    def miss_node(self, variable: str) -> int | None:
+        """The index of a variable's `miss` node, if it has one."""
+        return self._find(variable, "miss")
+
+    def value_node(self, variable: str) -> int | None:
+        """The index of the node that holds a variable's values, if it has one."""
+        return self._find(variable, "value")
+
+    def _find(self, variable: str, kind: str) -> int | None:
+        matches = (j for j, n in enumerate(self.nodes) if (n.variable, n.kind) == (variable, kind))
+        return next(matches, None)
+
+    def gate_nodes(self, node: int) -> tuple[int, ...]:
+        """The earlier nodes that decide whether a path meets this one."""
+        gate = self.nodes[node].gate
+        return () if gate is None else tuple(self.index(name) for name in gate.nodes)
+
+    def applies(self, node: int, codes: np.ndarray) -> np.ndarray:
+        """Whether each row of codes, with a column per node from the root, meets the node."""
+        gate = self.nodes[node].gate
+        if gate is None:
+            return np.ones(len(codes), dtype=bool)
+        return gate.holds([codes[:, j] for j in self.gate_nodes(node)])
+
+    def select(self, selector: Selector) -> dict[int, list[int]]:
+        """A user's selector as node index -> the codes that it accepts."""
+        if not isinstance(selector, Mapping):
+            raise CEGError(
+                f"A selector maps nodes to levels, such as {{{self.names[0]!r}: "
+                f"{self.nodes[0].labels[0]!r}}}, but got {selector!r}."
+            )
+        chosen = {}
+        for name, wanted in selector.items():
+            node = self.nodes[self.index(name)]
+            several = np.iterable(wanted) and not isinstance(wanted, str | bytes)
+            codes = sorted({node.code(label) for label in (wanted if several else [wanted])})
+            if not codes:
+                raise CEGError(f"The selector gives {name} no level. Use {listing(node.labels)}.")
+            chosen[self.index(name)] = codes
+        return chosen
+
+    def paths(self, nodes: Sequence[int], codes: np.ndarray) -> list[Path]:
+        """Rows of codes, with a column for each of `nodes`, as tuples of edge labels."""
+        labels = [self.nodes[j].labels for j in nodes]
+        return [
+            tuple(names[code] for names, code in zip(labels, row, strict=True) if code >= 0)
+            for row in codes.tolist()
+        ]
+
+    def reordered(self, order: Sequence[int]) -> Tree:
+        return replace(self, nodes=tuple(self.nodes[j] for j in order))
+
+    def formula(self) -> str:
+        """The tree written out in its own order."""
+        terms = [term for term, _ in groupby(node.term for node in self.nodes)]
+        if not self.has_outcome:
+            return " > ".join(terms)
+        return f"{terms[-1]} ~ {' > '.join(terms[:-1]) or 1}"
+
+
+def matches(chosen: Mapping[int, Sequence[int]], codes: np.ndarray) -> np.ndarray:
+    """Which rows of codes, with a column per node from the root, a `Tree.select` accepts."""
+    accepted = np.ones(len(codes), dtype=bool)
+    for node, wanted in chosen.items():
+        accepted &= np.isin(codes[:, node], wanted)
+    return accepted

@@ -1,0 +1,28 @@
+"""The real cohorts in ../shared/data, each with the formula that its source note gives."""
+
+import pandas as pd
+
+FORMULAS = {
+    "nhefs": "death ~ cut(age, [40, 60]) > sex > miss(hbp) > hbp",
+    "nhanes": "diabetes ~ cut(age, [40, 60]) > miss(income) > income > cut(bmi, [25, 30])",
+    "births14": "low_weight ~ married > miss(father_age) > cut(father_age, [30]) > preterm",
+    "opt": "preterm ~ miss(bmi) > cut(bmi, [25, 30]) > group",
+    "flchain": "death ~ cut(age, [60, 75]) > sex > miss(creatinine) > cut(creatinine, [1.2]) > flc",
+    "pbc": "status ~ cut(age, [50]) > miss(cholesterol) > cut(cholesterol, [300])"
+    " > cut(bilirubin, [2])",
+    "nwtco": "relapse ~ stage > local > miss(central) > central",
+    "titanic": "survived ~ pclass > sex > miss(age) > cut(age, [18, 50])",
+    "airquality": "cut(ozone, [60]) ~ cut(temp, [80]) > miss(solar) > cut(solar, [200])",
+    "crime": "visit2 ~ miss(visit1) > visit1",
+    "chds": "admission ~ social > economic > events",
+    "mersey": "survival ~ birthweight > miss(mental) > mental",
+    "mersey_four_synthetic": "survival ~ birthweight > visual > mental",
+}
+
+
+def read(shared, name):
+    """A cohort with one row per person."""
+    data = pd.read_csv(shared / "data" / f"{name}.csv")
+    if "count" in data:
+        data = data.loc[data.index.repeat(data.pop("count"))].reset_index(drop=True)
+    return data
