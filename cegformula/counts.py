@@ -74,6 +74,12 @@ class Situations:
     def n(self) -> np.ndarray:
         return self.counts.sum(axis=1)
 
+    def known(self) -> Situations:
+        """Without the situations whose own path has an UNKNOWN step."""
+        keep = (self.codes != UNKNOWN).all(axis=1)
+        renumbered = np.append(np.where(keep, np.cumsum(keep) - 1, -1), -1)[self.of_cell]
+        return Situations(self.node, self.parents, self.codes[keep], self.counts[keep], renumbered)
+
     def locate(self, codes: np.ndarray) -> np.ndarray:
         """The situation of each row of codes, with a column per node, or -1 if it is unreached."""
         return lookup(self.codes, codes[:, list(self.parents)])

@@ -114,6 +114,15 @@ class Tree:
         gate = self.nodes[node].gate
         return () if gate is None else tuple(self.index(name) for name in gate.nodes)
 
+    @cached_property
+    def linked_parts(self) -> tuple[tuple[int, ...], ...]:
+        """The nodes, grouped so that no gate reads a node outside its own group."""
+        part: dict[int, tuple[int, ...]] = {j: (j,) for j in range(len(self.nodes))}
+        for j in range(len(self.nodes)):
+            joined = tuple(sorted({i for read in (j, *self.gate_nodes(j)) for i in part[read]}))
+            part.update(dict.fromkeys(joined, joined))
+        return tuple(dict.fromkeys(part.values()))
+
     def applies(self, node: int, codes: np.ndarray) -> np.ndarray:
         """Whether each row of codes, with a column per node from the root, meets the node."""
         gate = self.nodes[node].gate

@@ -1,0 +1,39 @@
+"""What the speed benchmarks share: a clock, a table, and a way to run R."""
+
+import shutil
+import subprocess
+import time
+
+
+def best(function, repeats=5):
+    """The shortest wall time of several calls, in seconds."""
+    times = []
+    for _ in range(repeats):
+        start = time.perf_counter()
+        function()
+        times.append(time.perf_counter() - start)
+    return min(times)
+
+
+def duration(seconds):
+    return f"{seconds * 1000:.3g} ms" if seconds < 0.9995 else f"{seconds:.3g} s"
+
+
+def table(header, rows):
+    """Print a Markdown table."""
+    for row in [header, ["---"] * len(header), *rows]:
+        print("| " + " | ".join(map(str, row)) + " |", flush=True)
+    print()
+
+
+def run_r(code):
+    """What some R code prints."""
+    done = subprocess.run(["Rscript", "-"], input=code, capture_output=True, text=True)
+    if done.returncode:
+        raise RuntimeError(done.stderr)
+    return done.stdout
+
+
+def has_stagedtrees():
+    probe = 'cat(requireNamespace("stagedtrees", quietly = TRUE))'
+    return shutil.which("Rscript") is not None and run_r(probe) == "TRUE"
