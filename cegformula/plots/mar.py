@@ -1,0 +1,56 @@
+"""The risk of rows with something missing, against what MAR leads one to expect."""
+
+from __future__ import annotations
+
+import math
+
+import pandas as pd
+from matplotlib.axes import Axes
+
+from cegformula import tables
+from cegformula.plots import chart
+from cegformula.plots.style import BLUE, INK, ORANGE
+
+_MOST_ROWS = 60
+
+
+def plot(table: pd.DataFrame, event_text: str, ax: Axes | None = None) -> Axes:
+    """The rows of `mar_diagnostics().table`, or its largest ones if they overflow a page."""
+    if table.empty:
+        return chart.message(ax, "No predictor is missing, so there is nothing to compare.")
+    largest = table.reset_index(drop=True).nlargest(_MOST_ROWS, "n")
+    shown = largest.head(chart.fitting(_rows(largest))).sort_index()
+    note = (
+        "Each line is the interval of the difference, laid off from the expected value: "
+        "where it misses the diamond, the two differ."
+    )
+    if shown["expected"].isna().any():
+        note += " With no complete row to compare, nothing is expected."
+    if len(shown) < len(table):
+        note += f" The largest {len(shown)} of {len(table):,} situations are shown."
+    xlabel = f"Probability of {event_text} (%)"
+    ax, y = chart.row_axes(ax, _rows(shown), "Difference, points", xlabel, note)
+    expected = 100 * shown["expected"]
+    lower, upper = (expected + 100 * shown[end] for end in ("ci_lower", "ci_upper"))
+    ax.hlines(y, lower, upper, color=BLUE, linewidth=1.1)
+    ax.plot(
+        expected, y, "D", mfc=ORANGE, mec=INK, mew=0.6, markersize=5, label="Expected under MAR"
+    )
+    ax.plot(100 * shown["risk"], y, "o", color=BLUE, markersize=4, label="Predictive")
+    chart.percent_axis(ax)
+    chart.legend(ax)
+    return ax
+
+
+def _rows(table: pd.DataFrame) -> list[chart.Row]:
+    columns = table[["description", "n", "difference", "ci_lower", "ci_upper"]]
+    return [
+        chart.Row(f"{description} (n\u00a0=\u00a0{tables.count(n)})", _difference(*figures))
+        for description, n, *figures in columns.itertuples(index=False)
+    ]
+
+
+def _difference(mean: float, lower: float, upper: float) -> str:
+    if math.isnan(mean):
+        return "-"
+    return f"{100 * mean:+.1f} ({100 * lower:.1f}, {100 * upper:.1f})".replace("-", "−")
