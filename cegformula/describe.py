@@ -12,7 +12,7 @@ import numpy as np
 
 from cegformula.counts import Situations, distinct
 from cegformula.staging import Fit
-from cegformula.tree import OBSERVED, UNKNOWN, Tree
+from cegformula.tree import OBSERVED, UNKNOWN, Selector, Tree
 
 EVERYONE = "all rows"
 _MOST_CLAUSES = 6
@@ -103,6 +103,19 @@ def event(fit: Fit) -> str | None:
     return None if fit.event is None else f"{outcome.name} = {outcome.labels[fit.event]}"
 
 
+def selector(tree: Tree, wanted: Selector) -> str:
+    """A user's selector, such as "birthweight = very low or low, mental = severe"."""
+    return ", ".join(
+        f"{tree.names[j]} = {' or '.join(str(tree.nodes[j].labels[code]) for code in codes)}"
+        for j, codes in tree.select(wanted).items()
+    )
+
+
+def step(tree: Tree, node: int, edge: int) -> str:
+    """Taking one edge, such as "mental = severe" or "mental missing"."""
+    return path(tree, [node], np.array([edge]))
+
+
 def path(tree: Tree, nodes: Sequence[int], codes: np.ndarray) -> str:
     """One row of codes, such as "birthweight = low, mental missing"."""
     return paths(tree, nodes, np.asarray(codes)[None])[0]
@@ -117,16 +130,18 @@ def paths(tree: Tree, nodes: Sequence[int], codes: np.ndarray) -> list[str]:
     return [", ".join(row) for row in zip(*columns, strict=True)] or [EVERYONE] * len(codes)
 
 
-def stages(fit: Fit, node: int) -> list[str]:
-    return groups(fit.tree, fit.nodes[node].situations, fit.nodes[node].stage)
+def stages(fit: Fit, node: int, most: int = _MOST_CLAUSES) -> list[str]:
+    return groups(fit.tree, fit.nodes[node].situations, fit.nodes[node].stage, most)
 
 
-def groups(tree: Tree, table: Situations, group: np.ndarray) -> list[str]:
+def groups(
+    tree: Tree, table: Situations, group: np.ndarray, most: int = _MOST_CLAUSES
+) -> list[str]:
     """Each group of situations, in words that fit it and no other reached situation."""
     heaviest = np.argsort(-table.n, kind="stable")
     describer = Describer(questions(tree, table.parents, table.codes[heaviest]), len(table))
     ranked = group[heaviest]
-    return [describer.describe(ranked == g) for g in range(int(group.max(initial=-1)) + 1)]
+    return [describer.describe(ranked == g, most) for g in range(int(group.max(initial=-1)) + 1)]
 
 
 def group(tree: Tree, nodes: Sequence[int], codes: np.ndarray, members: np.ndarray) -> str:
@@ -145,13 +160,13 @@ class Describer:
         self.everyone = (1 << rows) - 1
         self.rows_of = [[_bits(q.given == i) for i in range(len(q.answers))] for q in self.asked]
 
-    def describe(self, members: np.ndarray) -> str:
+    def describe(self, members: np.ndarray, most: int = _MOST_CLAUSES) -> str:
         left = _bits(members)
         others = self.everyone & ~left
         if not others:
             return EVERYONE
         boxes: list[dict[int, list[int]]] = []
-        while left and len(boxes) < _MOST_CLAUSES:
+        while left and len(boxes) < most:
             boxes.append(self._grow((left & -left).bit_length() - 1, left, others))
             left &= ~self._rows(boxes[-1])
         clauses = [", ".join(self.asked[q].clause(box[q]) for q in box) for box in boxes]

@@ -9,7 +9,7 @@ import numpy as np
 
 from cegformula import describe
 from cegformula.counts import sum_by
-from cegformula.errors import LimitError
+from cegformula.errors import CEGError, LimitError
 from cegformula.graph import NO_DATA, SINK, Graph, Layer
 from cegformula.tree import OBSERVED, Label, Selector, matches
 
@@ -23,7 +23,10 @@ _FEWEST_DRAWS = 200
 
 @dataclass(frozen=True)
 class Position:
-    """`node` is its column. The risk is NaN with no outcome; `stage` is -1 where it has none."""
+    """`node` is its column. The risk is NaN with no outcome; `stage` is -1 where it has none.
+
+    `identity` tells it from the others of its column whatever the estimates, which set its name.
+    """
 
     name: str
     node: int
@@ -33,6 +36,7 @@ class Position:
     lower: float
     upper: float
     description: str
+    identity: int = 0
 
 
 @dataclass(frozen=True)
@@ -74,6 +78,8 @@ def ordinal(
     fit = graph.fit
     risks = _risks(graph, posterior, alpha)
     weights = fit.cells.weights * matches(fit.tree.select(given or {}), fit.cells.codes)
+    if not weights.any():
+        raise CEGError(f"No row has {describe.selector(fit.tree, given or {})}.")
     positions: list[Position] = []
     index_of = np.append(np.zeros(graph.n_states, dtype=int), [NO_DATA, SINK])
     for j, (layer, risk) in enumerate(zip(graph.layers, risks, strict=True)):
@@ -87,7 +93,8 @@ def ordinal(
         for p in order:
             name = f"w{len(positions) + 1}"
             mean, lower, upper = risk[p].tolist()
-            positions.append(Position(name, j, int(stage[p]), n[p], mean, lower, upper, words[p]))
+            figures = (float(n[p]), mean, lower, upper)
+            positions.append(Position(name, j, int(stage[p]), *figures, words[p], int(p)))
     edges = [
         edge
         for layer in graph.layers

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from cegformula.counts import Cells, Finer, Situations, sum_by
+from cegformula.errors import CEGError
 from cegformula.priors import Prior
 from cegformula.tree import Tree
 
@@ -97,3 +98,12 @@ class Fit:
     def rng(self, *purpose: int) -> np.random.Generator:
         """A stream of its own for each purpose, so that no result depends on earlier calls."""
         return np.random.default_rng([self.options.seed, *purpose])
+
+
+def seed_from(rng: Any) -> int:
+    """A user's `rng=` as one whole number. A Generator, or None for a fresh one, draws it."""
+    if rng is None or isinstance(rng, np.random.Generator):
+        return int(np.random.default_rng(rng).integers(2**31))
+    if not isinstance(rng, int | np.integer) or rng < 0:
+        raise CEGError(f"rng={rng!r} must be a whole number from 0 up, or a numpy Generator.")
+    return int(rng)

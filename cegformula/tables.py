@@ -9,7 +9,7 @@ import math
 import re
 import textwrap
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 WIDTH = 100
@@ -88,19 +88,32 @@ class Text:
 
 @dataclass(frozen=True)
 class Table:
-    """Cells of text. `align` has "l" or "r" for each column; empty `columns` print no header."""
+    """Cells of text. `align` has "l" or "r" for each column; empty `columns` print no header.
+
+    `groups` may give each row a heading, which is shown once above each run of rows.
+    """
 
     title: str
     columns: Sequence[str]
     rows: Sequence[Sequence[str]]
     align: str = ""
     note: str = ""
+    groups: Sequence[str] = ()
 
     def __str__(self) -> str:
         return self.as_text()
 
     def _grid(self) -> list[Sequence[str]]:
         return [self.columns, *self.rows] if any(self.columns) else list(self.rows)
+
+    def _grouped(self, rows: Sequence[str], heading: Callable[[str], str]) -> list[str]:
+        """The rendered rows, with each group's rendered heading before its first."""
+        lines = []
+        for i, row in enumerate(rows):
+            if self.groups and (i == 0 or self.groups[i] != self.groups[i - 1]):
+                lines.append(heading(self.groups[i]))
+            lines.append(row)
+        return lines
 
     def _sides(self) -> str:
         return self.align.ljust(len(self.columns), "l")
@@ -122,7 +135,7 @@ class Table:
         ]
         widths = [min(width, WIDTH) for width in widths]
         for floor in floors:
-            while sum(widths) + len(_GAP) * (len(widths) - 1) > WIDTH:
+            while sum(widths) + len(_GAP) * (len(widths) - 1 + bool(self.groups)) > WIDTH:
                 loose = [i for i, width in enumerate(widths) if width > floor[i]]
                 if not loose:
                     break
@@ -131,13 +144,16 @@ class Table:
 
     def as_text(self) -> str:
         widths = self._widths()
-        rows = [self._lines(row, widths) for row in self._grid()]
+        indent = _GAP * bool(self.groups)
+        lines = _wrap(self.title, WIDTH)
         if any(self.columns):
-            rows.insert(1, [_GAP.join("-" * width for width in widths)])
-        lines = [*_wrap(self.title, WIDTH), *(line for row in rows for line in row)]
+            lines.append(self._lines(self.columns, widths, indent))
+            lines.append(_GAP.join("-" * width for width in [widths[0] + len(indent), *widths[1:]]))
+        rows = [self._lines(row, widths, indent) for row in self.rows]
+        lines += self._grouped(rows, lambda heading: "\n".join(_wrap(heading, WIDTH)))
         return "\n".join([*lines, *_wrap(self.note, WIDTH)])
 
-    def _lines(self, row: Sequence[str], widths: list[int]) -> list[str]:
+    def _lines(self, row: Sequence[str], widths: list[int], indent: str) -> str:
         cells = [_wrap(cell, width) for cell, width in zip(row, widths, strict=True)]
         lines = []
         for i in range(max(map(len, cells))):
@@ -146,8 +162,8 @@ class Table:
                 text = cell[i] if i < len(cell) else ""
                 padding = " " * (width - _width(text))
                 parts.append(text + padding if side == "l" else padding + text)
-            lines.append(_GAP.join(parts).rstrip())
-        return lines
+            lines.append((indent + _GAP.join(parts)).rstrip())
+        return "\n".join(lines)
 
     def as_html(self) -> str:
         def row(cells: Sequence[str], tag: str) -> str:
@@ -165,7 +181,12 @@ class Table:
             lines.append(f'<caption style="{style}">{html.escape(self.title)}</caption>')
         if any(self.columns):
             lines.append(f"<thead>{row(self.columns, 'th')}</thead>")
-        lines += ["<tbody>", *(row(cells, "td") for cells in self.rows), "</tbody></table>"]
+        across = f'<tr><th colspan="{len(self.columns)}" style="text-align:left">'
+        body = self._grouped(
+            [row(cells, "td") for cells in self.rows],
+            lambda heading: f"{across}{html.escape(heading)}</th></tr>",
+        )
+        lines += ["<tbody>", *body, "</tbody></table>"]
         return "\n".join([*lines, Text(self.note).as_html()] if self.note else lines)
 
     _repr_html_ = as_html
@@ -186,8 +207,11 @@ class Table:
             + r" \tabularnewline"
             for row in self._grid()
         ]
-        if any(self.columns):
-            rows.insert(1, r"\hline")
+        across = rf"\multicolumn{{{len(widths)}}}{{@{{}}p{{0.95\linewidth}}@{{}}}}"
+        header = [rows.pop(0), r"\hline"] if any(self.columns) else []
+        rows = header + self._grouped(
+            rows, lambda heading: rf"{across}{{\textit{{{escape_latex(heading)}}}}} \tabularnewline"
+        )
         lines = [rf"\noindent\textbf{{{escape_latex(self.title)}}}\par\nopagebreak"] * bool(
             self.title
         )
@@ -196,9 +220,11 @@ class Table:
         return "\n".join([*lines, Text(self.note).as_latex()] if self.note else lines)
 
     def as_csv(self) -> str:
-        return _csv(
-            [*[[self.title]] * bool(self.title), *self._grid(), *[[self.note]] * bool(self.note)]
-        )
+        grid = self._grid()
+        if self.groups:
+            headings = ["", *self.groups][-len(grid) :]
+            grid = [[heading, *row] for heading, row in zip(headings, grid, strict=True)]
+        return _csv([row for row in ([self.title], *grid, [self.note]) if any(row)])
 
 
 @dataclass(frozen=True, repr=False)

@@ -1,0 +1,224 @@
+"""The model: a formula's tree, counted on data, with its prior."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from copy import deepcopy
+from dataclasses import replace
+from numbers import Integral
+from typing import TYPE_CHECKING, Any
+
+import pandas as pd
+
+from cegformula import frames, search
+from cegformula.data import Dataset, prepare
+from cegformula.environment import environment
+from cegformula.errors import CEGError, check_choice
+from cegformula.priors import Prior, make_prior
+from cegformula.results import CEGResults
+from cegformula.staging import Fit, Options, seed_from
+from cegformula.tables import Summary
+from cegformula.tree import Label
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+    from cegformula.rules import Rule
+
+
+class CEG:
+    """A chain event graph before its stages are selected. Make one with `ceg`."""
+
+    def __init__(
+        self, data: Dataset, prior: Prior, event: int | None, max_parents: int | str | None
+    ) -> None:
+        self._data = data
+        self._prior = prior
+        self._event = event
+        self._max_parents = max_parents
+
+    @classmethod
+    def from_formula(
+        cls,
+        formula: Any,
+        data: Any,
+        subset: Any = None,
+        *,
+        freq_weights: Any = None,
+        missing: str = "node",
+        event: Label | None = None,
+        prior_size: float | None = None,
+        prior: Any = "paths",
+        paths: str = "all",
+        max_parents: int | str | None = "auto",
+        eval_env: Any = 0,
+    ) -> CEG:
+        """Count the data on the tree that a formula describes.
+
+        Args:
+            formula: Such as `"y ~ a > miss(b) > b"`: the tree unfolds a, whether b is missing,
+                b, and then the outcome y.
+            data: A pandas, polars, Arrow, DuckDB, Dask, Spark or rpy2 frame. It is never changed.
+            subset: A boolean mask or index labels: the rows to use.
+            freq_weights: A column name or an array: how many people each row stands for.
+            missing: What to do with an incomplete variable that has no `miss()`. `"node"` gives
+                it one, `"drop"` drops the rows, `"raise"` refuses, and `"mar"` sums over the
+                unknown values.
+            event: The outcome level whose probability is reported. By default, the last.
+            prior_size: The prior's total weight. By default, the most levels of any variable.
+            prior: `"paths"` makes all paths equally likely, and `"edges"` each node's edges. Or
+                a table like `prior_table()`.
+            paths: `"all"`, or `"observed"` to make a path that no row took impossible.
+            max_parents: How many earlier variables a node's stages may depend on. `None` is all,
+                and `"auto"` is all until the tree is too wide for its rows.
+            eval_env: How many calls up to look for names in the formula that are not columns.
+
+        Examples:
+            >>> import cegformula as cf
+            >>> data = cf.datasets.load("mersey")
+            >>> cf.ceg("survival ~ birthweight > mental", data).nodes
+            ['birthweight', 'miss(mental)', 'mental', 'survival']
+
+        References:
+            Barclay, Hutton and Smith (2014). Chain event graphs for informed missingness.
+            Bayesian Analysis 9(1), 53-76.
+        """
+        check_choice("missing", missing, ("node", "drop", "raise", "mar"))
+        _check_max_parents(max_parents)
+        env = environment(eval_env)
+        if any(type(given).__module__.startswith("rpy2.") for given in (formula, data)):
+            from cegformula.rbridge.convert import from_r
+
+            formula, data = from_r(formula, data)
+        counted = prepare(formula, data, subset, freq_weights, missing, env)
+        tree = counted.tree
+        if event is not None:
+            code = tree.nodes[tree.require_outcome("event=")].code(event)
+        else:
+            code = len(tree.nodes[-1].labels) - 1 if tree.has_outcome else None
+        weights = make_prior(tree, counted.cells, prior, prior_size, paths)
+        return cls(counted, weights, code, max_parents)
+
+    def __repr__(self) -> str:
+        return f"<CEG {self.formula}, n = {self._data.cells.total:,.10g}>"
+
+    @property
+    def formula(self) -> str:
+        """The tree as a formula, with any `miss()` that was inserted."""
+        return self._data.tree.formula()
+
+    @property
+    def nodes(self) -> list[str]:
+        """The names of the nodes, from the root on."""
+        return list(self._data.tree.names)
+
+    @property
+    def levels(self) -> dict[str, list[Label]]:
+        """The labels of each node's edges."""
+        return {node.name: list(node.labels) for node in self._data.tree.nodes}
+
+    def situations(self, node: str) -> pd.DataFrame:
+        """A node's reached situations: `path`, `n`, and the count of each edge."""
+        tree = self._data.tree
+        return frames.situation_counts(tree, self._data.cells, tree.index(node))
+
+    def prior_table(self) -> pd.DataFrame:
+        """The prior `weight` of each `node`, `path` and `edge`, to edit and pass as `prior=`."""
+        return frames.prior_weights(self._data.tree, self._data.cells, self._prior)
+
+    def missing_patterns(self) -> pd.DataFrame:
+        """Which variables are missing together, and in how many rows."""
+        from cegformula import missingness
+
+        return missingness.patterns(self._data.tree, self._data.cells)
+
+    def missing_table(self) -> Summary:
+        """What STROBE asks for: the numbers missing, and how incomplete rows differ."""
+        from cegformula import missingness
+
+        return missingness.strobe_table(self._data.tree, self._data.cells)
+
+    def plot_missing(self, ax: Axes | None = None) -> Axes:
+        """Draw the patterns of missing values."""
+        from cegformula.plots import missing
+
+        return missing.plot(self._data.tree, self._data.cells, ax)
+
+    def score(self, staging: Any) -> float:
+        """The log marginal likelihood of a staging, given as to `fit`."""
+        return self.fit(staging=staging, progress=False).log_marginal_likelihood
+
+    def compare_ignorability(self, rng: Any = 0) -> pd.DataFrame:
+        """Total and partial ignorability and multiple imputation, side by side."""
+        from cegformula import ignorability
+
+        tree, cells = self._data.tree, self._data.cells
+        return ignorability.compare_ignorability(tree, cells, self._prior, self._event, rng)
+
+    def fit(
+        self,
+        method: str = "auto",
+        *,
+        score: str = "bayes",
+        staging: Any = None,
+        rules: Sequence[Rule] = (),
+        ignorability: str = "total",
+        rng: Any = 0,
+        progress: bool | str = "auto",
+    ) -> CEGResults:
+        """Select the stages.
+
+        Args:
+            method: `"auto"` is exact where that is quick and else the best heuristic, `"exact"`
+                is exact or refuses, and `"ahc"` is the paper's greedy search.
+            score: `"bayes"` (the marginal likelihood), `"bic"` or `"aic"`.
+            staging: A dict like `res.staging` fixes the nodes that it names. Or `"saturated"`,
+                `"independent"` or `"bn"`.
+            rules: Expert knowledge, made with `apart`, `together` and `within`.
+            ignorability: `"total"` or `"partial"`, for a model with `missing="mar"`.
+            rng: The seed of everything that is sampled later on, or a numpy Generator.
+            progress: Whether a long search shows a bar. `"auto"` shows it on a terminal or in a
+                notebook.
+
+        Examples:
+            >>> import cegformula as cf
+            >>> data = cf.datasets.load("mersey")
+            >>> res = cf.ceg("survival ~ birthweight > miss(mental) > mental", data).fit()
+            >>> round(res.log_marginal_likelihood, 2)
+            -3727.09
+        """
+        check_choice("method", method, ("auto", "exact", "ahc"))
+        check_choice("score", score, ("bayes", "bic", "aic"))
+        check_choice("ignorability", ignorability, ("total", "partial"))
+        if progress not in ("auto", True, False):
+            raise CEGError(f"progress={progress!r} must be 'auto', True or False.")
+        options = Options(
+            method,
+            score,
+            deepcopy(staging),
+            tuple(rules) if isinstance(rules, Iterable) else (rules,),
+            self._max_parents,
+            ignorability,
+            seed_from(rng),
+            progress,
+        )
+        return CEGResults(self, self._select(self._prior, options))
+
+    def _select(self, prior: Prior, options: Options) -> Fit:
+        data = self._data
+        if data.cells.has_unknown or options.ignorability == "partial":
+            from cegformula import ignorability
+
+            fit = ignorability.select(data.tree, data.cells, prior, options)
+        else:
+            fit = search.select(data.tree, data.cells, prior, options)
+        return replace(fit, event=self._event, finer=data.finer, notes=(*data.notes, *fit.notes))
+
+
+ceg = CEG.from_formula
+
+
+def _check_max_parents(max_parents: Any) -> None:
+    whole = isinstance(max_parents, Integral) and not isinstance(max_parents, bool)
+    if not (int(max_parents) >= 0 if whole else max_parents in (None, "auto")):
+        raise CEGError(f"max_parents={max_parents!r} must be 'auto', None or a whole number.")

@@ -1,0 +1,426 @@
+"""The results of a fit. This class names things, and other modules work them out."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Sequence
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import pandas as pd
+
+from cegformula import comparison, describe, frames, graph, ordinal, posterior
+from cegformula.environment import environment
+from cegformula.errors import CEGError, check_alpha, check_choice
+from cegformula.staging import Fit, seed_from
+from cegformula.tables import Summary
+from cegformula.tree import Label, Path, Selector
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+    from cegformula.diagnostics import MARDiagnostics
+    from cegformula.estimate import Estimate
+    from cegformula.model import CEG
+    from cegformula.prediction import Prediction, Predictor
+    from cegformula.reduction import Reduction
+
+_EDGE_LABELS = ("level", "count", "probability")
+
+
+class CEGResults:
+    """A selected staging, with estimates that are averaged over stagings.
+
+    Attributes:
+        model: The model that was fitted.
+    """
+
+    def __init__(self, model: CEG, fit: Fit, averaged: bool = True) -> None:
+        self.model = model
+        self._fit = fit
+        self._averaged = averaged
+
+    def __repr__(self) -> str:
+        kind = "averaged" if self._averaged else "conditional"
+        return f"<CEGResults {self.formula}, {kind} estimates; see .summary()>"
+
+    def __reduce__(self) -> tuple[type, tuple[CEG, Fit, bool]]:
+        # Cached draws are large, and come out the same when they are made again.
+        return type(self), (self.model, self._fit, self._averaged)
+
+    @cached_property
+    def conditional(self) -> CEGResults:
+        """The same results given the selected staging, as in the paper."""
+        return CEGResults(self.model, self._fit, averaged=False) if self._averaged else self
+
+    @property
+    def formula(self) -> str:
+        """The tree as fitted: its order chosen, and `miss()` inserted."""
+        return self._fit.tree.formula()
+
+    @property
+    def nobs(self) -> float:
+        """The number of rows, counted with their weights."""
+        return self._fit.recorded.total
+
+    @property
+    def event(self) -> Label | None:
+        """The outcome level whose probability is the risk."""
+        fit = self._fit
+        return None if fit.event is None else fit.tree.nodes[-1].labels[fit.event]
+
+    @property
+    def notes(self) -> list[str]:
+        """A sentence on each thing that was done to the data."""
+        return list(self._fit.notes)
+
+    @property
+    def log_marginal_likelihood(self) -> float:
+        """The Bayesian score of the selected staging."""
+        return self._criteria[0]
+
+    @property
+    def llf(self) -> float:
+        """The maximised log-likelihood of the selected staging."""
+        return self._criteria[1]
+
+    @property
+    def df_model(self) -> int:
+        """The number of free parameters in the stages that have rows."""
+        return int(self._criteria[2])
+
+    @property
+    def aic(self) -> float:
+        """Akaike's information criterion; lower is better."""
+        return self._criteria[3]
+
+    @property
+    def bic(self) -> float:
+        """The Bayesian information criterion; lower is better."""
+        return self._criteria[4]
+
+    @property
+    def staging(self) -> dict[str, list[list[Path]]]:
+        """Each node's stages, each a list of paths. It can be given back to `fit`."""
+        return comparison.staging_paths(self._fit)
+
+    @property
+    def search(self) -> pd.DataFrame:
+        """How each node was searched, and whether its staging is provably the best."""
+        return frames.search(self._fit)
+
+    @property
+    def orders(self) -> pd.DataFrame:
+        """The best orders of the `+` groups, with their Bayes factors."""
+        return comparison.orders(self._fit)
+
+    @property
+    def stages(self) -> pd.DataFrame:
+        """A row for each stage and edge: its words, counts, probability and 95% interval."""
+        return frames.stages(self._posterior, 0.05)
+
+    @property
+    def positions(self) -> pd.DataFrame:
+        """A row for each position but the sink, in ordinal order, with its risk."""
+        return frames.positions(self._ordinal(0.05))
+
+    @property
+    def params(self) -> pd.Series:
+        """The probability of each edge, indexed by node, stage and edge."""
+        return frames.estimates(self._posterior, 0.05)["mean"].rename(None)
+
+    @property
+    def bse(self) -> pd.Series:
+        """The posterior standard deviations of `params`."""
+        return frames.estimates(self._posterior, 0.05)["se"].rename(None)
+
+    def conf_int(self, alpha: float = 0.05) -> pd.DataFrame:
+        """Equal-tailed credible intervals of `params`, in columns 0 and 1 as in statsmodels."""
+        check_alpha(alpha)
+        limits = frames.estimates(self._posterior, alpha)[["ci_lower", "ci_upper"]]
+        return limits.set_axis([0, 1], axis=1)
+
+    @property
+    def bayes_factors(self) -> pd.DataFrame:
+        """`log_bf` against each rival, positive for the fit, and the `evidence` in words."""
+        index = pd.Index(list(self._bayes_factors), name="against")
+        return pd.DataFrame(list(self._bayes_factors.values()), index, ["log_bf", "evidence"])
+
+    def alternatives(self, node: str, top: int = 5) -> pd.DataFrame:
+        """The best stagings of a node, with their Bayes factors and probabilities."""
+        return comparison.alternatives(self._fit, self._fit.tree.index(node), top)
+
+    def coclustering(self, node: str) -> pd.DataFrame:
+        """The probability that each two situations of a node share a stage."""
+        return frames.coclustering(self._posterior, self._fit.tree.index(node))
+
+    def compare(self, other: CEGResults) -> comparison.Comparison:
+        """The Bayes factor, likelihood ratio and differing stages of two fits on the same rows."""
+        if not isinstance(other, CEGResults):
+            raise CEGError(f"compare() takes the result of fit(), not a {type(other).__name__}.")
+        return comparison.compare(self._fit, other._fit)
+
+    def summary(self, alpha: float = 0.05) -> Summary:
+        """The analysis on one page. It prints as text, and has HTML, LaTeX and CSV forms."""
+        from cegformula import missingness
+        from cegformula.summary import View, summarise
+
+        check_alpha(alpha)
+        views = [View(r._posterior, r._ordinal) for r in dict.fromkeys([self, self.conditional])]
+        diagnosis = missingness.diagnose(self._posterior, alpha)
+        return summarise(views, self._criteria, self._bayes_factors, diagnosis, alpha)
+
+    def predict(self, data: Any = None) -> pd.Series | pd.DataFrame:
+        """The risk of each row, by default the fitted ones; a column per level beyond two."""
+        from cegformula import prediction
+
+        counted = self.model._data
+        return prediction.predict(self._predictor, counted.encoder, data, counted.rows)
+
+    def get_prediction(self, data: Any = None) -> Prediction:
+        """Each row's risk with its uncertainty: call `summary_frame()` on the result."""
+        from cegformula import prediction
+
+        counted = self.model._data
+        return prediction.get_prediction(self._predictor, counted.encoder, data, counted.rows)
+
+    def probability(
+        self, event: Selector, given: Selector | None = None, alpha: float = 0.05
+    ) -> Estimate:
+        """The probability of one selector given another, in either direction in time."""
+        from cegformula import prediction
+
+        check_alpha(alpha)
+        return prediction.probability(self._predictor, event, given, alpha)
+
+    def contrast(
+        self,
+        exposed: Selector,
+        unexposed: Selector,
+        given: Selector | None = None,
+        scale: str = "difference",
+        missing: str = "recorded",
+        alpha: float = 0.05,
+    ) -> Estimate:
+        """The risks under two selectors, standardised over the nodes before the exposure.
+
+        Args:
+            exposed: The exposure's levels, such as `{"quit": "yes"}`.
+            unexposed: The levels to compare them with.
+            given: A selector of the rows to standardise over.
+            scale: `"difference"`, `"ratio"` or `"odds_ratio"`.
+            missing: `"recorded"` uses the rows that have the confounders, `"node"` makes missing
+                a stratum, and `"mar"` sums over the unknown values.
+            alpha: One minus the interval's level.
+        """
+        from cegformula import ignorability, prediction
+
+        check_alpha(alpha)
+        check_choice("scale", scale, ("difference", "ratio", "odds_ratio"))
+        check_choice("missing", missing, ("recorded", "node", "mar"))
+        if missing == "mar":
+            return ignorability.contrast_mar(self._fit, exposed, unexposed, given, scale, alpha)
+        return prediction.contrast(
+            self._predictor, exposed, unexposed, given, scale, missing, alpha
+        )
+
+    def sample(self, n: int, rng: Any = 0) -> pd.DataFrame:
+        """Simulate rows from the fit, missing values included."""
+        from cegformula import prediction
+
+        return prediction.sample(self._predictor, self.model._data.encoder, n, seed_from(rng))
+
+    def prior_sensitivity(self, sizes: Sequence[float] | None = None) -> pd.DataFrame:
+        """How the staging and the risks move with the prior's size."""
+        from cegformula import prediction
+
+        def refit(prior: Any) -> posterior.Posterior:
+            fit = self.model._select(prior, self._fit.options)
+            return CEGResults(self.model, fit, self._averaged)._posterior
+
+        return prediction.prior_sensitivity(self._fit, sizes, refit)
+
+    def impute(self, data: Any, m: int = 20, rng: Any = 0) -> list[pd.DataFrame]:
+        """`m` copies of a frame, with its missing values drawn from the posterior under MAR."""
+        from cegformula import ignorability
+
+        encoder = self.model._data.encoder
+        return ignorability.impute(self._posterior, encoder, data, m, seed_from(rng))
+
+    def mar_diagnostics(self, alpha: float = 0.05) -> MARDiagnostics:
+        """Whether "missing at random" is believable, for each incomplete variable."""
+        from cegformula.diagnostics import MARDiagnostics
+
+        check_alpha(alpha)
+        return MARDiagnostics(self._posterior, alpha)
+
+    def bounds(self, event: Selector, given: Selector | None = None) -> tuple[float, float]:
+        """The least and greatest proportion, whatever the missing values are."""
+        from cegformula import missingness
+
+        return missingness.bounds(self._fit, event, given)
+
+    def sensitivity(
+        self,
+        event: Selector,
+        given: Selector | None = None,
+        odds_ratios: Sequence[float] | None = None,
+        alpha: float = 0.05,
+    ) -> pd.DataFrame:
+        """A probability as the missing values depart from MAR by each odds ratio."""
+        from cegformula import missingness
+
+        check_alpha(alpha)
+        return missingness.sensitivity(self._fit, event, given, odds_ratios, alpha)
+
+    def reduce(self, by: Any = None, max_bayes_factor: float = 1, eval_env: Any = 0) -> Reduction:
+        """The reduced ordinal graph: a few questions that lead each path to its final position.
+
+        Args:
+            by: New variables in formula syntax, to be asked first, such as
+                `'count(visual == "bad", mental == "severe")'`.
+            max_bayes_factor: How much of the fit may be given up, by moving sparse paths, for a
+                simpler graph.
+            eval_env: How many calls up to look for names in `by` that are not nodes.
+        """
+        from cegformula.reduction import Reduction
+
+        return Reduction(self, by, max_bayes_factor, environment(eval_env))
+
+    def plot(
+        self, ax: Axes | None = None, *, labels: str = "level", given: Selector | None = None
+    ) -> Axes:
+        """Draw the ordinal graph, or its reduced form where it is too big to read.
+
+        Args:
+            ax: The axes to draw on. By default, a new figure that is sized to the graph.
+            labels: What the edges show: `"level"`, `"count"` or `"probability"`.
+            given: A selector. Only the part of the graph that those rows pass through is drawn.
+        """
+        from cegformula.plots import ceg
+
+        check_choice("labels", labels, _EDGE_LABELS)
+        drawn, note = self._drawable(given)
+        return ceg.plot(drawn, ax, labels, note)
+
+    def plot_tree(self, ax: Axes | None = None) -> Axes:
+        """Draw the staged tree."""
+        from cegformula.plots import tree
+
+        return tree.plot(self._posterior, ax)
+
+    def plot_risks(self, ax: Axes | None = None, alpha: float = 0.05) -> Axes:
+        """Draw a forest plot of the outcome's situations, by stage."""
+        from cegformula.plots import risks
+
+        check_alpha(alpha)
+        return risks.plot(self._posterior, ax, alpha)
+
+    def plot_coclustering(self, node: str | None = None, ax: Axes | None = None) -> Axes:
+        """Draw `coclustering` for a node, by default the last."""
+        from cegformula.plots import coclustering
+
+        return coclustering.plot(self.coclustering(node or self._fit.tree.names[-1]), ax)
+
+    def plot_sensitivity(
+        self,
+        event: Selector,
+        given: Selector | None = None,
+        odds_ratios: Sequence[float] | None = None,
+        ax: Axes | None = None,
+    ) -> Axes:
+        """Draw `sensitivity` between its `bounds`."""
+        from cegformula.plots import sensitivity
+
+        frame = self.sensitivity(event, given, odds_ratios)
+        label = describe.selector(self._fit.tree, event)
+        if given:
+            label += f" given {describe.selector(self._fit.tree, given)}"
+        return sensitivity.plot(frame, self.bounds(event, given), label, ax)
+
+    def to_dot(self, labels: str = "level") -> str:
+        """The ordinal graph as Graphviz source."""
+        from cegformula import export
+
+        check_choice("labels", labels, _EDGE_LABELS)
+        return export.to_dot(self._ordinal(0.05), labels)
+
+    def to_tikz(self, labels: str = "level") -> str:
+        """The ordinal graph as a TikZ picture."""
+        from cegformula import export
+
+        check_choice("labels", labels, _EDGE_LABELS)
+        return export.to_tikz(self._drawable()[0], labels)
+
+    def report(self, path: str | os.PathLike[str]) -> None:
+        """Write the findings, graphs and tables as one HTML file that needs no network."""
+        from cegformula import report
+
+        report.write(self, path)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the fit as versioned JSON, with counts and no rows. `cf.load` reads it."""
+        from cegformula import storage
+
+        storage.save(path, self.model._data, self._fit, self._averaged)
+
+    @cached_property
+    def _posterior(self) -> posterior.Posterior:
+        from cegformula import averaging
+
+        if self._sums_over_unknowns:
+            from cegformula import ignorability
+
+            return ignorability.posterior(self._fit, self._averaged)
+        return (averaging.averaged if self._averaged else posterior.conditional)(self._fit)
+
+    @cached_property
+    def _predictor(self) -> Predictor:
+        from cegformula import prediction
+
+        return prediction.Predictor(self._posterior)
+
+    @property
+    def _sums_over_unknowns(self) -> bool:
+        return self._fit.recorded.has_unknown
+
+    @cached_property
+    def _criteria(self) -> Sequence[float]:
+        if self._sums_over_unknowns:
+            from cegformula import ignorability
+
+            return ignorability.criteria(self._fit)
+        return comparison.criteria(self._fit)
+
+    @cached_property
+    def _bayes_factors(self) -> dict[str, tuple[float, str]]:
+        from cegformula import averaging
+
+        if self._sums_over_unknowns:
+            from cegformula import ignorability
+
+            log_bfs = ignorability.bayes_factors(self._fit)
+        else:
+            log_bfs = comparison.bayes_factors(self._fit)
+        words = averaging.evidence(self._fit, log_bfs)
+        return {against: (log_bf, words[against]) for against, log_bf in log_bfs.items()}
+
+    @cached_property
+    def _graph(self) -> graph.Graph:
+        return self.conditional._graph if self._averaged else graph.build(self._fit)
+
+    def _ordinal(self, alpha: float, given: Selector | None = None) -> ordinal.Ordinal:
+        return ordinal.ordinal(self._graph, self._posterior, alpha, given)
+
+    def _drawable(self, given: Selector | None = None) -> tuple[ordinal.Ordinal, str]:
+        """The graph to draw, and what the figure must say about it."""
+        from cegformula.plots import ceg
+
+        zoom = f"Only the paths with {describe.selector(self._fit.tree, given)}. " if given else ""
+        if self._graph.n_states <= ordinal.MOST_STATES:
+            whole = self._ordinal(0.05, given)
+            if ceg.readable(whole) or not self._fit.tree.has_outcome:
+                return whole, zoom.strip()
+        reduced = self.reduce()._ordinal(given)
+        note = f"Reduced graph: the full one has {self._graph.n_positions:,} positions."
+        return reduced, zoom + note
