@@ -1,0 +1,149 @@
+"""From a formula and rows to a tree and its count table."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from patsy import EvalEnvironment
+
+from cegformula.counts import Cells, Finer, distinct
+from cegformula.data.building import Builder
+from cegformula.data.encoder import Encoder
+from cegformula.data.finer import Slices, make_finer, make_slices
+from cegformula.data.frames import Table, open_frame
+from cegformula.data.grouping import Rows, add_up, group_rows
+from cegformula.data.learning import learn
+from cegformula.data.notes import Notes
+from cegformula.data.plan import Plan, make_plan
+from cegformula.data.reading import Columns
+from cegformula.data.sources import as_pandas
+from cegformula.data.values import amount
+from cegformula.errors import DataError, check_choice
+from cegformula.formula import Scope, limits, parse
+from cegformula.tree import UNKNOWN, Tree
+
+_DROPPED = -2
+
+
+@dataclass(frozen=True, eq=False)
+class Dataset:
+    """All that a model keeps of its data. `rows` is None where an engine counted them."""
+
+    tree: Tree
+    cells: Cells
+    finer: Finer | None
+    encoder: Encoder
+    rows: Rows | None
+    notes: list[str]
+
+
+def prepare(
+    formula: str,
+    data: Any,
+    subset: Any = None,
+    freq_weights: Any = None,
+    missing: str = "node",
+    env: EvalEnvironment | None = None,
+    event: Any = None,
+) -> Dataset:
+    """Build the tree and count the rows. `event` gets an edge if the outcome is constant."""
+    check_choice("missing", missing, ("node", "drop", "raise", "mar"))
+    notes = Notes()
+    columns = Columns(as_pandas(data, ()))
+    scope = Scope(columns.names, {} if env is None else env.namespace)
+    weight_name = getattr(freq_weights, "name", freq_weights)
+    plan = make_plan(parse(formula, scope, [weight_name] if isinstance(weight_name, str) else []))
+    source = open_frame(columns, list(plan.variables.values()), subset, freq_weights, notes)
+    variables = {name: learn(v, source, notes) for name, v in plan.variables.items()}
+    plan = replace(plan, variables=variables)
+
+    table = source.table(variables.values(), {})
+    tree, cells, rows, log = _count(plan, table, missing, event)
+    finer = None
+    binned = [variables[name] for name in plan.values if variables[name].bins is not None]
+    if binned and any(node.kind == "miss" for node in tree.nodes):
+        slices = {variable.name: make_slices(variable, source) for variable in binned}
+        if (sliced := source.table(variables.values(), slices)) is not table:
+            tree, cells, rows, log = _count(plan, table := sliced, missing, event)
+        finer = _finer(plan, table, slices, rows)
+    notes.extend(log)
+    encoder = Encoder({node.name: node for node in tree.nodes}, variables)
+    return Dataset(tree, cells, finer, encoder, _used(rows, table), notes.publish())
+
+
+def _count(plan: Plan, table: Table, missing: str, event: Any) -> tuple[Tree, Cells, Rows, Notes]:
+    factors = {
+        name: table.reader.read(variable, indicator_only=name not in plan.values)
+        for name, variable in plan.variables.items()
+    }
+    groups = group_rows(list(factors.values()), table.weights)
+
+    def builder(chosen: Any, strict: bool) -> Builder:
+        grouped = zip(factors.items(), groups.codes, strict=True)
+        some = {name: replace(found, codes=codes[chosen]) for (name, found), codes in grouped}
+        return Builder(plan, some, groups.weights[chosen], missing, event, strict)
+
+    kept: Any = slice(None)
+    built = builder(kept, strict=True)
+    tree, lacking = built.build(), built.lacking
+    if lacking and missing == "drop":
+        kept = np.logical_and.reduce([codes != UNKNOWN for codes in built.codes.values()])
+        if not kept.any():
+            raise DataError("Every row lacks something, so none is left. Use missing='node'.")
+        built = builder(kept, strict=False)
+        tree = built.build()
+    if lacking:
+        built.notes.add(_account(lacking, missing, groups.weights.sum() - built.weights.sum()))
+
+    codes = np.array(list(built.codes.values())).T
+    example, cell = distinct(codes)
+    cells = Cells(np.asfortranarray(codes[example]), add_up(cell, built.weights, len(example)))
+    _check_width(tree, cells)
+    cell_of_group = np.full(len(groups.weights), _DROPPED, dtype=np.int32)
+    cell_of_group[kept] = cell
+    return tree, cells, Rows(table.index, groups.key, groups.by_key(cell_of_group, -1)), built.notes
+
+
+def _account(lacking: Mapping[str, float], missing: str, dropped: float) -> str:
+    """What became of the incomplete variables that have no miss() in the formula."""
+    listed = ", ".join(f"{name} ({amount(n)})" for name, n in lacking.items())
+    if missing == "raise":
+        raise DataError(
+            f"Values are missing in {listed}, and missing='raise'. "
+            f"Write miss({next(iter(lacking))}) before each such variable, or use missing='node'."
+        )
+    if missing == "drop":
+        return f"Dropped {amount(dropped)} for missing values in {listed}."
+    if missing == "mar":
+        return f"Summed over the missing values of {listed}, assuming MAR."
+    return f"No row was dropped: a miss() node was inserted for {listed}."
+
+
+def _check_width(tree: Tree, cells: Cells) -> None:
+    """Refuse a node whose table of situations by edges would not fit in memory."""
+    for j, node in enumerate(tree.nodes):
+        edges = len(node.labels)
+        if len(cells.weights) * edges > limits.NODE_TABLE:
+            limits.check(
+                len(distinct(cells.codes[:, :j])[0]) * edges,
+                limits.NODE_TABLE,
+                f"The situations of {node.name} times its {edges:,} edges make {{}} counts",
+                "Merge its levels, or move it nearer the root.",
+            )
+
+
+def _finer(plan: Plan, table: Table, slices: Mapping[str, Slices], rows: Rows) -> Finer:
+    numbers = {name: table.reader.numbers(plan.variables[name])[0] for name in slices}
+    return make_finer(slices, numbers, rows.cell_of_key[rows.key], table.weights)
+
+
+def _used(rows: Rows, table: Table) -> Rows | None:
+    if table.index is None:
+        return None
+    if (rows.cell_of_key != _DROPPED).all():
+        return rows
+    kept = rows.cell != _DROPPED
+    return Rows(rows.index[kept], rows.key[kept], rows.cell_of_key)

@@ -1,0 +1,142 @@
+"""New rows as codes of a fitted tree, and codes as rows again."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from patsy import EvalEnvironment
+
+from cegformula.data import saving
+from cegformula.data.coding import UNSEEN, edge_table, skipping, take_edges
+from cegformula.data.reading import Columns, Reader
+from cegformula.data.sources import as_pandas
+from cegformula.data.values import Factor, amount, factor, in_order, split_column
+from cegformula.errors import DataError, listing, suggestion
+from cegformula.formula.terms import Variable
+from cegformula.tree import OBSERVED, Node, Tree
+
+# A decoded frame lists here the columns that hold a node's levels in place of its raw values.
+_HOLDS_LEVELS = "cegformula_levels"
+
+
+@dataclass(frozen=True, eq=False)
+class Encoder:
+    """The nodes in an order that puts each gate's nodes first, and the variables behind them."""
+
+    nodes: Mapping[str, Node]
+    variables: Mapping[str, Variable]
+
+    def columns(self, variable: str) -> tuple[str, ...]:
+        """The columns that a variable's values come from."""
+        return self.variables[variable].source.columns
+
+    def encode(self, data: Any, names: Sequence[str]) -> tuple[np.ndarray, pd.Index]:
+        """The codes of the named nodes, and the rows' index.
+
+        A missing value that the tree has no edge for is UNKNOWN, and an unseen level is refused.
+        """
+        nodes = self._with_gates(names)
+        variables = {node.name: self._variable(node) for node in nodes}
+        frame = as_pandas(data, [name for v in variables.values() for name in v.columns])
+        reader = Reader.of(Columns(frame), self.variables.values())
+        factors: dict[str, Factor] = {}
+        codes: dict[str, np.ndarray] = {}
+        for node in nodes:
+            variable = variables[node.name]
+            if variable.name not in factors:
+                factors[variable.name] = self._read(reader, variable)
+            codes[node.name] = self._edges(node, factors[variable.name], codes)
+        matrix = np.array([codes[name] for name in names], dtype=np.int16)
+        return matrix.reshape(len(names), len(frame)).T, frame.index
+
+    def decode(self, tree: Tree, codes: np.ndarray) -> pd.DataFrame:
+        """Rows of codes, with a column per node of `tree`, as a categorical column per variable.
+
+        A skipped or unknown value is NaN. A reason is kept as the formula reads it: as its code,
+        or in its own column. A variable with only a miss() node holds "observed" or NaN.
+        """
+        columns: dict[str, pd.Categorical] = {}
+        for node, edges in zip(tree.nodes, codes.T, strict=True):
+            if node.name in self.variables:
+                columns[node.name] = _categorical(edges, node.labels)
+            elif node.kind == "miss" and node.variable not in tree.names:
+                columns[node.variable] = _categorical(
+                    -(edges != OBSERVED).astype(int), ["observed"]
+                )
+        for node, edges in zip(tree.nodes, codes.T, strict=True):
+            if node.name not in self.variables and not self._has_reason_node(node):
+                _restore_reasons(columns, node, self.variables[node.variable], edges)
+        frame = pd.DataFrame(columns)
+        frame.attrs[_HOLDS_LEVELS] = [n for n, v in self.variables.items() if not v.source.column]
+        return frame
+
+    def to_json(self) -> dict[str, Any]:
+        return saving.to_json(self.nodes, self.variables)
+
+    @classmethod
+    def from_json(cls, saved: Any, env: EvalEnvironment | None) -> Encoder:
+        """`env` supplies the caller's own functions. Without them only new rows are refused."""
+        return cls(*saving.from_json(saved, env))
+
+    def _variable(self, node: Node) -> Variable:
+        return self.variables[node.name if node.name in self.variables else node.variable]
+
+    def _has_reason_node(self, node: Node) -> bool:
+        return node.kind == "miss" and f"reason({node.variable})" in self.nodes
+
+    def _with_gates(self, names: Sequence[str]) -> list[Node]:
+        needed = set(names)
+        for node in reversed(list(self.nodes.values())):
+            if node.name in needed and node.gate is not None:
+                needed.update(node.gate.nodes)
+        return [node for node in self.nodes.values() if node.name in needed]
+
+    def _read(self, reader: Reader, variable: Variable) -> Factor:
+        frame, name = reader.columns.frame, variable.name
+        decoded = name in frame.attrs.get(_HOLDS_LEVELS, ()) and name in frame
+        if decoded and isinstance(frame[name].dtype, pd.CategoricalDtype):
+            return factor(*split_column(frame[name], name), variable.codes)
+        return reader.read(variable, indicator_only=name not in self.nodes)
+
+    def _edges(self, node: Node, found: Factor, codes: Mapping[str, np.ndarray]) -> np.ndarray:
+        variable = self._variable(node)
+        table = edge_table(node, variable, found, self._has_reason_node(node))
+        skips = skipping(node, codes)
+        asked_here = node.kind == "miss" or node.name == variable.name
+        if skips is not None and asked_here and (stray := skips & ~found.absent[found.codes]).any():
+            raise DataError(
+                f"{variable.name} is recorded in {amount(stray.sum())} where the condition of its "
+                "when() fails. Blank those values."
+            )
+        edges = take_edges(table, found.codes, skips)
+        if UNSEEN in table and (unseen := edges == UNSEEN).any():
+            values = in_order({found.values[code] for code in np.unique(found.codes[unseen])})
+            raise DataError(
+                f"{node.name} holds {listing(values)} in {amount(unseen.sum())}, which the fit "
+                f"never saw. {suggestion(values[0], node.labels)} To allow for a level that the "
+                "fitted rows lack, declare it with C(x, levels=[...])."
+            )
+        return edges
+
+
+def _categorical(codes: np.ndarray, labels: Sequence[Any]) -> pd.Categorical:
+    return pd.Categorical.from_codes(np.maximum(codes, -1), pd.Index(labels, tupleize_cols=False))
+
+
+def _restore_reasons(
+    columns: dict[str, pd.Categorical], node: Node, variable: Variable, edges: np.ndarray
+) -> None:
+    code_of = {reason: code for code, reason in reversed(variable.codes)}
+    stated = np.full(len(edges), -1)
+    for edge, reason in enumerate(node.labels):
+        if reason in code_of:
+            columns[variable.name] = columns[variable.name].add_categories([code_of[reason]])
+            columns[variable.name][edges == edge] = code_of[reason]
+        elif reason not in ("observed", "missing"):
+            stated[edges == edge] = edge
+    if variable.reason is not None:
+        columns[variable.reason] = _categorical(stated, node.labels).remove_unused_categories()

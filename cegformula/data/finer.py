@@ -1,0 +1,54 @@
+"""A finer summary of each binned variable, because coarse bins confound the test of MAR."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from cegformula.counts import Finer, distinct
+from cegformula.data.grouping import add_up
+from cegformula.data.learning import Summaries
+from cegformula.formula.bins import Bins
+from cegformula.formula.terms import Variable
+
+_PERCENTILES = [i / 100 for i in range(1, 100)]
+
+
+@dataclass(frozen=True, eq=False)
+class Slices:
+    """A variable's bins, cut again at its deciles, and a typical value of each slice."""
+
+    bins: Bins
+    centres: np.ndarray
+
+
+def make_slices(variable: Variable, data: Summaries) -> Slices:
+    assert variable.bins is not None
+    percentiles = data.quantiles(variable, _PERCENTILES)
+    breaks = sorted({*variable.bins.breaks, *percentiles[9::10].tolist()})
+    bins = replace(variable.bins, breaks=breaks, names=None)
+    # The mean of the percentiles in a slice is close to its rows' mean, and shrugs off outliers.
+    at = bins.locate(percentiles)
+    number = np.bincount(at, minlength=len(breaks) + 1)
+    total = np.bincount(at, percentiles, len(breaks) + 1)
+    empty = np.clip(bins.examples, min(breaks, default=0), max(breaks, default=0))
+    return Slices(bins, np.where(number > 0, total / np.maximum(number, 1), empty))
+
+
+def make_finer(
+    slices: Mapping[str, Slices],
+    numbers: Mapping[str, np.ndarray],
+    cell: np.ndarray,
+    weights: np.ndarray | None,
+) -> Finer:
+    """`numbers`, `cell` and `weights` have a value for each row. Rows in no cell are left out."""
+    columns = [cell, *(slices[name].bins.locate(numbers[name]) for name in slices)]
+    codes = np.array(columns, dtype=np.int32).T
+    example, group = distinct(codes)
+    totals = np.bincount(group) if weights is None else add_up(group, weights, len(example))
+    keep = (codes[example, 0] >= 0) & (totals > 0)
+    parts = codes[example[keep]]
+    centres = tuple(each.centres for each in slices.values())
+    return Finer(tuple(slices), centres, parts[:, 0], parts[:, 1:], totals[keep].astype(float))

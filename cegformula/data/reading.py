@@ -1,0 +1,252 @@
+"""Read variables from the columns of a pandas frame. Fitting and predicting both come this way."""
+
+from __future__ import annotations
+
+import datetime
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from cegformula.data.values import (
+    BLANK,
+    Absent,
+    Factor,
+    absences,
+    as_number,
+    factor,
+    split_column,
+)
+from cegformula.errors import DataError, listing
+from cegformula.formula import limits
+from cegformula.formula.bins import seconds
+from cegformula.formula.expression import Expression
+from cegformula.formula.terms import Variable
+from cegformula.formula.tokens import quote
+from cegformula.formula.translate import no_column
+
+# Case and spacing may still merge values, so their number is checked with room to spare.
+_SPELLINGS_PER_LEVEL = 10
+
+
+class Columns:
+    """The columns of a frame by their names as text."""
+
+    def __init__(self, frame: pd.DataFrame) -> None:
+        self.frame = frame
+        self.names = [str(name) for name in frame.columns.tolist()]
+        self._read: dict[str, pd.Series] = {}
+
+    def __getitem__(self, name: str) -> pd.Series:
+        if name not in self._read:
+            if name not in self.names:
+                raise DataError(no_column(name, self.names))
+            if self.names.count(name) > 1:
+                raise DataError(f"The data have several columns called {name!r}. Rename them.")
+            self._read[name] = self.frame[self.frame.columns[self.names.index(name)]]
+        return self._read[name]
+
+
+@dataclass(eq=False)
+class Reader:
+    """`computed` holds the values of expressions that an engine has worked out, by their text."""
+
+    columns: Columns
+    codes: Mapping[str, Sequence[Sequence[Any]]]
+    computed: Mapping[str, pd.Series] = field(default_factory=dict)
+    _results: dict[str, pd.Series] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, columns: Columns, variables: Iterable[Variable]) -> Reader:
+        """A column's missing-value codes hold in every term that uses it."""
+        return cls(columns, {v.source.columns[0]: v.codes for v in variables if v.codes})
+
+    def read(self, variable: Variable, indicator_only: bool = False) -> Factor:
+        """A variable's levels or bins, or with `indicator_only` just True where it is recorded."""
+        if indicator_only:
+            found = Factor(self.blank(variable.source).astype(np.int8) * np.int8(-1), [True, BLANK])
+        elif variable.bins is not None:
+            found = self._binned(variable)
+        else:
+            found = self._levels(variable)
+        if variable.codes and (indicator_only or variable.source.column is None or variable.bins):
+            found = _with_reasons(found, self._coded(variable.source.columns[0]))
+        if variable.reason is not None:
+            found = _with_reasons(found, self._reasons(variable.reason, found))
+        return found
+
+    def blank(self, source: Expression) -> np.ndarray:
+        if source.column is None:
+            return is_blank(self.values(source), source.text)
+        return is_blank(self.columns[source.column], source.column, self.codes.get(source.column))
+
+    def values(self, source: Expression) -> pd.Series:
+        """An expression's value for each row. It is worked out where all its columns have one."""
+        if source.text in self.computed:
+            return self.computed[source.text]
+        if source.text not in self._results:
+            inputs = {name: self._tidied(name) for name in source.columns}
+            if source.column is not None:
+                self._results[source.text] = inputs[source.column]
+            else:
+                self._results[source.text] = evaluate(source, inputs)
+        return self._results[source.text]
+
+    def numbers(self, variable: Variable) -> tuple[np.ndarray, bool]:
+        """A binned variable's values, with NaN for missing, and whether they are dates."""
+        values = self.values(variable.source)
+        if values.dtype.kind in "biuf":
+            narrow = getattr(values.dtype, "numpy_dtype", values.dtype) == np.float32
+            return values.to_numpy(np.float32 if narrow else float, na_value=np.nan), False
+        if values.dtype.kind == "M":
+            return seconds(values), True
+        found = factor(*split_column(values, variable.name))
+        numbers, dates = _parse_numbers(found, variable)
+        return numbers[found.codes], dates
+
+    def _tidied(self, name: str) -> pd.Series:
+        column = self.columns[name].reset_index(drop=True)
+        codes = self.codes.get(name, ())
+        if column.dtype.kind in "biufmM":
+            if isinstance(column.dtype, pd.ArrowDtype) and column.dtype.kind == "f":
+                column = column.astype(column.dtype.numpy_dtype)  # Arrow's NaN is not null
+            coded = self._coded(name).codes >= 0 if codes else None
+            return column if coded is None else column.mask(coded)
+        found = factor(*split_column(column, name), codes)
+        values = [None if isinstance(value, Absent) else value for value in found.values]
+        if found.ordered and any(isinstance(value, str) for value in values):
+            order = pd.Index([v for v in dict.fromkeys(values) if v is not None], object)
+            table = pd.Series(pd.Categorical(values, order, ordered=column.dtype.ordered))
+        else:
+            table = pd.Series(values, dtype=object).infer_objects()
+        return table.take(found.codes).reset_index(drop=True)
+
+    def _levels(self, variable: Variable) -> Factor:
+        name = variable.source.column
+        column = self.values(variable.source) if name is None else self.columns[name]
+        codes, distinct = split_column(column, variable.name)
+        if len(distinct) > limits.LEVELS and isinstance(distinct, pd.Index):
+            codes, distinct = split_column(column.cat.remove_unused_categories(), variable.name)
+        if len(distinct) > limits.LEVELS * _SPELLINGS_PER_LEVEL:
+            check_level_count(variable, len(distinct))
+        return factor(codes, distinct, variable.codes if name is not None else ())
+
+    def _binned(self, variable: Variable) -> Factor:
+        assert variable.bins is not None
+        numbers, dates = self.numbers(variable)
+        if dates != variable.bins.dates and not np.isnan(numbers).all():
+            example = '["2020-01-01"]' if dates else "[40, 60]"
+            raise DataError(
+                f"{variable.name} holds {'dates' if dates else 'numbers'}, so its cut points "
+                f"must too, as in cut({quote(variable.name)}, {example})."
+            )
+        return Factor(variable.bins.locate(numbers), [*variable.bins.labels, BLANK], ordered=True)
+
+    def _coded(self, name: str) -> Factor:
+        """Which of its missing-value codes each row of a column holds, if any."""
+        column, absent = self.columns[name], absences(self.codes[name])
+        values = [*absent.values(), BLANK]
+        if column.dtype.kind in "biuf":
+            codes = np.full(len(column), -1, dtype=np.int16)
+            for i, code in enumerate(absent):
+                if not isinstance(code, str):
+                    codes[(column == code).to_numpy(bool, na_value=False)] = i
+            return Factor(codes, values)
+        found = factor(*split_column(column, name), self.codes[name])
+        place = {value: i for i, value in enumerate(values[:-1])}
+        return Factor(np.array([place.get(v, -1) for v in found.values])[found.codes], values)
+
+    def _reasons(self, name: str, found: Factor) -> Factor:
+        """The reasons of the rows that lack a value. What the other rows hold doesn't matter."""
+        lacking = found.absent[found.codes]
+        column = self.columns[name][lacking]
+        if isinstance(column.dtype, pd.CategoricalDtype):
+            column = column.cat.remove_unused_categories()
+        codes, distinct = split_column(column, name)
+        limits.check(len(distinct), limits.LEVELS, f"{name} gives {{}} reasons", "Merge them.")
+        given = factor(codes, distinct)
+        if "observed" in given.values:
+            raise DataError(f"{name} says 'observed' where the value is missing. Correct it.")
+        everywhere = np.full(len(lacking), -1)
+        everywhere[lacking] = np.where(given.absent[codes], -1, codes)
+        reasons = [v if isinstance(v, Absent) else Absent(v) for v in given.values]
+        return Factor(everywhere, reasons, given.ordered)
+
+
+def check_level_count(variable: Variable, levels: int) -> None:
+    name = quote(variable.name)
+    limits.check(
+        levels,
+        limits.LEVELS,
+        f"{variable.name} has {{}} distinct values",
+        f"Bin a measurement or a date with cut({name}, [...]) or qcut({name}, 3), merge rare "
+        "levels before C(), and leave out an identifier.",
+    )
+
+
+def is_blank(column: pd.Series, name: str, codes: Any = None) -> np.ndarray:
+    if column.dtype.kind in "biuf":
+        numbers = column.to_numpy(float, na_value=np.nan)
+        listed = [code for code in absences(codes or ()) if not isinstance(code, str)]
+        return np.isnan(numbers) | column.isin(listed).to_numpy(bool)
+    if column.dtype.kind in "mM":
+        return column.isna().to_numpy()
+    found = factor(*split_column(column, name), codes or ())
+    return found.absent[found.codes]
+
+
+def evaluate(source: Expression, inputs: Mapping[str, pd.Series]) -> pd.Series:
+    """Missing in gives missing out: the expression sees only the rows that have all its columns."""
+    complete = np.logical_and.reduce([column.notna().to_numpy() for column in inputs.values()])
+    if not complete.any():
+        return pd.Series(np.full(len(complete), np.nan))
+    kept = {name: column[complete].infer_objects() for name, column in inputs.items()}
+    result = source.evaluate(kept, source.shown)
+    if complete.all():
+        return result
+    return result.astype("boolean" if result.dtype == bool else result.dtype).reindex(
+        pd.RangeIndex(len(complete))
+    )
+
+
+def _with_reasons(found: Factor, reasons: Factor) -> Factor:
+    """Give the missing rows of `found` the reasons that they have."""
+    stated = (reasons.codes >= 0) & found.absent[found.codes]
+    codes = np.where(stated, reasons.codes.astype(np.int32) + len(found.values), found.codes)
+    return replace(found, codes=codes, values=found.values + reasons.values)
+
+
+def _parse_numbers(found: Factor, variable: Variable) -> tuple[np.ndarray, bool]:
+    """The distinct values of a column of text or objects as numbers, and whether they are dates."""
+    assert variable.bins is not None
+    bins = variable.bins
+    used = np.zeros(len(found.values), dtype=bool)
+    used[found.codes] = True
+    at = np.flatnonzero(used & ~found.absent)
+    values = [found.values[i] for i in at]
+    # Simulated rows hold the bins' own labels, and any value inside the bin does for those.
+    inside = {} if bins.quantiles else dict(zip(bins.labels, bins.examples, strict=True))
+    parsed = [inside.get(v) if (n := as_number(v)) is None else n for v in values]
+    numbers = np.full(len(found.values), np.nan)
+    if None not in parsed:
+        numbers[at] = parsed
+        return numbers, bins.dates and all(value in inside for value in values)
+    if all(isinstance(value, str | datetime.date) for value in values):
+        moments = pd.to_datetime(values, format="ISO8601", errors="coerce", utc=True)
+        if not moments.hasnans:
+            numbers[at] = seconds(moments)
+            return numbers, True
+    raise _not_numbers(variable, [v for v, n in zip(values, parsed, strict=True) if n is None])
+
+
+def _not_numbers(variable: Variable, bad: list[Any]) -> DataError:
+    bad = sorted(bad, key=str)
+    advice = f"If they mean missing, write miss({quote(variable.name)}, codes={bad[:8]!r}). "
+    if any(as_number(str(value).replace(",", ".")) is not None for value in bad):
+        advice = "For a decimal comma read the file with decimal=',', or else thousands=','. "
+    return DataError(
+        f"Binning {variable.name} needs numbers, or dates written like 2020-01-31, but it holds "
+        f"{listing(bad)}. {advice}Otherwise correct them."
+    )

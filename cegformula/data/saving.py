@@ -1,0 +1,113 @@
+"""An encoder as JSON values. Reading one back parses its expressions, and never runs them."""
+
+from __future__ import annotations
+
+import sys
+import sysconfig
+from collections.abc import Mapping
+from dataclasses import asdict, replace
+from functools import reduce
+from typing import Any
+
+import numpy as np
+from patsy import EvalEnvironment
+
+from cegformula.data.values import level_key
+from cegformula.errors import DataError
+from cegformula.formula.bins import Bins
+from cegformula.formula.expression import Expression, mentioned
+from cegformula.formula.terms import Variable
+from cegformula.tree import Gate, Node
+
+
+def to_json(nodes: Mapping[str, Node], variables: Mapping[str, Variable]) -> dict[str, Any]:
+    return {
+        "nodes": [_node_to_json(node) for node in nodes.values()],
+        "variables": [
+            vars(v) | {"source": v.source.text, "bins": v.bins and asdict(v.bins)}
+            for v in (replace(v, codes=list(v.codes)) for v in variables.values())
+        ],
+    }
+
+
+def _node_to_json(node: Node) -> dict[str, Any]:
+    gate = node.gate and [list(node.gate.nodes), sorted(map(list, node.gate.allowed))]
+    labels = [level_key(label) for label in node.labels]
+    return {
+        "name": node.name,
+        "labels": labels,
+        "kind": node.kind,
+        "variable": node.variable,
+        "gate": gate,
+    }
+
+
+def from_json(saved: Any, env: EvalEnvironment | None) -> tuple[dict, dict]:
+    try:
+        variables = {v["name"]: _variable(v, env) for v in saved["variables"]}
+        nodes: dict[str, Node] = {}
+        for fields in saved["nodes"]:
+            nodes[fields["name"]] = _node(fields, nodes, variables)
+    except (LookupError, TypeError, ValueError, SyntaxError, RecursionError, MemoryError) as cause:
+        raise DataError(
+            f"The saved description of the variables is damaged ({cause!r:.200}). "
+            "Save the fit again."
+        ) from None
+    return nodes, variables
+
+
+def _require(condition: object, part: str) -> None:
+    if not condition:
+        raise ValueError(part)
+
+
+def _plain(values: Any) -> bool:
+    return isinstance(values, list) and all(isinstance(v, str | int | float) for v in values)
+
+
+def _node(saved: Any, earlier: Mapping[str, Node], variables: Mapping[str, Variable]) -> Node:
+    gate = None
+    if saved["gate"] is not None:
+        names, allowed = saved["gate"]
+        _require(names and set(names) <= set(earlier), "gate")
+        _require(all(_plain(codes) and len(codes) == len(names) for codes in allowed), "gate")
+        gate = Gate(tuple(names), frozenset(tuple(map(int, codes)) for codes in allowed))
+    _require(isinstance(saved["name"], str) and saved["variable"] in variables, "name")
+    _require(saved["labels"] and _plain(saved["labels"]), "labels")
+    _require(saved["kind"] in ("value", "miss", "reason"), "kind")
+    return Node(
+        saved["name"], tuple(saved["labels"]), saved["kind"], saved["variable"], "", 0, gate
+    )
+
+
+def _variable(saved: Any, env: EvalEnvironment | None) -> Variable:
+    variable = Variable(**saved)
+    source = Expression(saved["source"])
+    _require(isinstance(variable.name, str) and source.columns, "source")
+    _require(isinstance(variable.reason, str | None), "reason")
+    _require(isinstance(variable.missing_level, str | int | float | None), "missing_level")
+    _require(all(_plain([c]) and isinstance(r, str | None) for c, r in variable.codes), "codes")
+    bins = None if saved["bins"] is None else Bins(**saved["bins"])
+    if bins is not None:
+        bins = replace(bins, breaks=[float(point) for point in bins.breaks], quantiles=None)
+        _require(_plain(bins.labels) and len(bins.labels) == len(bins.breaks) + 1, "bins")
+    found = {name: _own(name, env) for name in mentioned("caller", source.tree)}
+    objects = {name: value for name, value in found.items() if value is not None}
+    return replace(variable, source=Expression(source.text, objects), bins=bins)
+
+
+def _own(name: str, env: EvalEnvironment | None) -> Any:
+    """The caller's object of this name, unless it is a library's: a file can't call os.system."""
+    root, *attributes = name.split(".")
+    if env is None or any(part.startswith("__") for part in name.split(".")):
+        return None
+    found = env.namespace.get(root)
+    found = reduce(lambda owner, part: getattr(owner, part, None), attributes, found)
+    if not callable(found) or isinstance(found, np.ufunc):
+        return found
+    function = found.pyfunc if isinstance(found, np.vectorize) else found
+    module = str(getattr(function, "__module__", None) or "builtins")
+    installed = tuple(sysconfig.get_path(kind) for kind in ("stdlib", "purelib", "platlib"))
+    file = getattr(sys.modules.get(module), "__file__", None) or ""
+    library = module.partition(".")[0] in sys.stdlib_module_names or file.startswith(installed)
+    return None if library and module != "__main__" else found

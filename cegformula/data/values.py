@@ -1,0 +1,131 @@
+"""The values of a column as they come: one kind of missing, and one spelling for each level."""
+
+from __future__ import annotations
+
+import unicodedata
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from decimal import Decimal
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from cegformula.errors import DataError
+
+
+@dataclass(frozen=True)
+class Absent:
+    """A missing value. `code` is the value of miss(codes=) that stood for it, if one did."""
+
+    reason: Any = "missing"
+    code: Any = None
+
+
+BLANK = Absent()
+
+
+@dataclass(frozen=True, eq=False)
+class Factor:
+    """Row i holds `values[codes[i]]`. The last value is BLANK, so that the code -1 means that.
+
+    Values may repeat. `respelt` are the codes whose text was trimmed or recomposed, and
+    `ordered` says that the values stand in an order that the data declare.
+    """
+
+    codes: np.ndarray
+    values: list[Any]
+    ordered: bool = False
+    respelt: Sequence[int] = ()
+
+    @property
+    def absent(self) -> np.ndarray:
+        """Which of the values are missing ones."""
+        return np.array([isinstance(value, Absent) for value in self.values])
+
+
+def split_column(column: pd.Series, name: str) -> tuple[np.ndarray, Any]:
+    """Each row's code, with -1 for a null, and the distinct values."""
+    if isinstance(column.dtype, pd.CategoricalDtype):
+        return column.array.codes, column.dtype.categories
+    try:
+        return pd.factorize(column.array)
+    except (TypeError, NotImplementedError):
+        raise DataError(
+            f"{name} holds lists or other nested values. Give each row one number or word."
+        ) from None
+
+
+def factor(codes: np.ndarray, distinct: Any, missing: Sequence[Sequence[Any]] = ()) -> Factor:
+    """Tidy the result of `split_column`. `missing` pairs further missing values with reasons."""
+    narrow = getattr(distinct.dtype, "numpy_dtype", distinct.dtype) == np.float32
+    raw = [float(str(v)) for v in np.asarray(distinct, "f4")] if narrow else distinct.tolist()
+    values = [tidy(value) for value in raw]
+    respelt = [i for i, v in enumerate(values) if isinstance(v, str) and v != raw[i]]
+    if missing:
+        absent = absences(missing)
+        values = [absent.get(code_key(value), value) for value in values]
+    values = [BLANK if _is_stata_missing(value) else value for value in values]
+    return Factor(codes, [*values, BLANK], isinstance(distinct, pd.Index), respelt)
+
+
+def tidy(value: Any) -> Any:
+    if isinstance(value, np.generic) and not isinstance(value, np.datetime64 | np.timedelta64):
+        value = value.item()
+    if isinstance(value, bytes):
+        value = value.decode(errors="backslashreplace")
+    if isinstance(value, str):
+        return unicodedata.normalize("NFC", value).strip() or BLANK
+    if isinstance(value, Decimal):
+        value = float(value)
+    if isinstance(value, float) and value.is_integer() and abs(value) < 2**53:
+        return int(value)
+    return BLANK if pd.isna(value) is True else value
+
+
+def _is_stata_missing(value: Any) -> bool:
+    return type(value).__name__ == "StataMissingValue"
+
+
+def absences(missing: Iterable[Sequence[Any]]) -> dict[Any, Absent]:
+    return {code_key(tidy(code)): Absent(reason or "missing", code) for code, reason in missing}
+
+
+def code_key(value: Any) -> Any:
+    """A missing-value code is the same as a number and as text: one "." makes a column text."""
+    if _is_stata_missing(value):
+        return str(value)
+    return value if (number := as_number(value)) is None else number
+
+
+def as_number(value: Any) -> float | None:
+    if isinstance(value, int | float):
+        return value
+    try:
+        # Python reads "1_0" and "nan" as numbers, but nobody's data mean that.
+        number = float(value) if isinstance(value, str) and "_" not in value else np.nan
+    except ValueError:
+        return None
+    return None if np.isnan(number) else number
+
+
+def level_key(label: Any, ignore_case: bool = False) -> Any:
+    """What identifies a level, as a JSON value: other types, such as dates, go by their text."""
+    if isinstance(label, str):
+        text = unicodedata.normalize("NFC", label).strip()
+        return text.casefold() if ignore_case else text
+    return label if isinstance(label, int | float) else str(label)
+
+
+def in_order(labels: Iterable[Any]) -> list[Any]:
+    """Sorted, with numbers before words where a column has both."""
+    labels = list(labels)
+    try:
+        return sorted(labels)
+    except TypeError:
+        return sorted(labels, key=lambda v: (0, v) if isinstance(v, int | float) else (1, str(v)))
+
+
+def amount(weight: float, noun: str = "row") -> str:
+    """A weighted number of rows, in words."""
+    return f"{weight:,.10g} {noun}{'' if weight == 1 else 's'}"

@@ -1,0 +1,63 @@
+"""The bins of cut() and qcut(). They are open at both ends, so no value falls outside."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+_EPOCH = pd.Timestamp(0)
+
+
+@dataclass(frozen=True)
+class Bins:
+    """A qcut() has `quantiles` until the fit finds its `breaks`. Dates are held as seconds."""
+
+    breaks: Sequence[float] = ()
+    names: Sequence[Any] | None = None
+    right: bool = True
+    quantiles: Sequence[float] | None = None
+    dates: bool = False
+
+    @property
+    def labels(self) -> list[Any]:
+        if self.names is not None:
+            return list(self.names)
+        ends = ["-inf", *self._written_breaks(), "inf"]
+        return [f"({a}, {b}]" if self.right else f"[{a}, {b})" for a, b in pairwise(ends)]
+
+    @property
+    def examples(self) -> list[float]:
+        """One value inside each bin."""
+        if not self.breaks:
+            return [0.0]
+        margin = max(1, *map(abs, self.breaks))
+        ends = [self.breaks[0] - margin, *self.breaks, self.breaks[-1] + margin]
+        return [(low + high) / 2 for low, high in pairwise(ends)]
+
+    def _written_breaks(self) -> list[str]:
+        if self.dates:
+            moments = (_EPOCH + pd.Timedelta(seconds=point) for point in self.breaks)
+            return [str(moment).removesuffix(" 00:00:00") for moment in moments]
+        short = [f"{point:.12g}" for point in self.breaks]
+        return short if len(set(short)) == len(short) else [repr(point) for point in self.breaks]
+
+    def locate(self, values: np.ndarray) -> np.ndarray:
+        """The bin of each value, or -1 for NaN."""
+        # In the values' own precision: a 1.2 held as float32 lies above the float64 1.2.
+        breaks = np.asarray(self.breaks, values.dtype)
+        codes = np.zeros(len(values), dtype=np.int16)
+        for point in breaks:
+            codes += values > point if self.right else values >= point
+        codes[np.isnan(values)] = -1
+        return codes
+
+
+def seconds(moments: Any) -> Any:
+    """Dates as numbers, by the clock of their own time zone."""
+    index = pd.DatetimeIndex(moments).tz_localize(None)
+    return ((index - _EPOCH) / pd.Timedelta(seconds=1)).to_numpy(float)

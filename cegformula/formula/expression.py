@@ -1,0 +1,263 @@
+"""Expressions as plain data, and their interpreter.
+
+An expression is Python text in which `Q("x")` is a column and `caller("f")` is one of the caller's
+objects. It is never compiled: the interpreter knows only operators and the vocabulary, so text
+from a saved file can't run code.
+"""
+
+from __future__ import annotations
+
+import ast
+import operator
+import pickle
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property, reduce
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from cegformula.errors import CEGError, DataError
+from cegformula.formula.vocabulary import ATTRIBUTES, FUNCTIONS, METHODS
+
+OPERATORS: dict[type, Callable[..., Any]] = {
+    ast.Add: operator.add,
+    ast.Sub: operator.sub,
+    ast.Mult: operator.mul,
+    ast.Div: operator.truediv,
+    ast.FloorDiv: operator.floordiv,
+    ast.Mod: operator.mod,
+    ast.Pow: operator.pow,
+    ast.USub: operator.neg,
+    ast.UAdd: operator.pos,
+    ast.Eq: operator.eq,
+    ast.NotEq: operator.ne,
+    ast.Lt: operator.lt,
+    ast.LtE: operator.le,
+    ast.Gt: operator.gt,
+    ast.GtE: operator.ge,
+    ast.In: lambda column, values: column.isin(as_list(values)),
+    ast.NotIn: lambda column, values: ~column.isin(as_list(values)),
+    ast.And: operator.and_,
+    ast.Or: operator.or_,
+}
+
+
+def as_list(values: Any) -> list[Any]:
+    """R has no scalars, so one value may stand for a list of one."""
+    return list(values) if isinstance(values, list | tuple) else [values]
+
+
+def call(function: str, *arguments: Any) -> ast.Call:
+    return ast.Call(ast.Name(function), [ast.Constant(value) for value in arguments], [])
+
+
+def argument_of(function: str, node: ast.AST) -> str | None:
+    """The `x` of a node that reads `function("x")`."""
+    match node:
+        case ast.Call(ast.Name(name), [ast.Constant(str(text))], []) if name == function:
+            return text
+    return None
+
+
+def mentioned(function: str, tree: ast.AST) -> tuple[str, ...]:
+    found = (argument_of(function, node) for node in ast.walk(tree))
+    return tuple(dict.fromkeys(name for name in found if name is not None))
+
+
+def rewrite(node: Any, replacement: Callable[[ast.expr], ast.expr | None]) -> Any:
+    """A copy of a syntax tree, in which the outermost nodes that have a replacement take it."""
+    if isinstance(node, list):
+        return [rewrite(item, replacement) for item in node]
+    if not isinstance(node, ast.AST):
+        return node
+    if isinstance(node, ast.expr) and (new := replacement(node)) is not None:
+        return new
+    return type(node)(**{key: rewrite(part, replacement) for key, part in ast.iter_fields(node)})
+
+
+@dataclass(frozen=True)
+class Expression:
+    """`objects` holds the caller's functions, by the names that `text` gives them."""
+
+    text: str
+    objects: Mapping[str, Any] = field(default_factory=dict, compare=False)
+
+    @classmethod
+    def of(cls, tree: ast.expr, objects: Mapping[str, Any]) -> Expression:
+        needed = {name: objects[name] for name in mentioned("caller", tree) if name in objects}
+        return cls(ast.unparse(tree), needed)
+
+    @classmethod
+    def of_column(cls, name: str) -> Expression:
+        expression = cls(f"Q({name!r})")
+        vars(expression).update(column=name, columns=(name,))  # spares parsing the commonest case
+        return expression
+
+    @cached_property
+    def tree(self) -> ast.expr:
+        return ast.parse(self.text, mode="eval").body
+
+    @cached_property
+    def columns(self) -> tuple[str, ...]:
+        return mentioned("Q", self.tree)
+
+    @cached_property
+    def column(self) -> str | None:
+        """The column's name, if the expression is nothing more."""
+        return argument_of("Q", self.tree)
+
+    @property
+    def shown(self) -> str:
+        """The expression much as the formula wrote it."""
+
+        def named(node: ast.expr) -> ast.expr | None:
+            name = argument_of("Q", node) or argument_of("caller", node)
+            return None if name is None else ast.Name(name)
+
+        return ast.unparse(rewrite(self.tree, named))
+
+    def evaluate(self, columns: Mapping[str, pd.Series], term: str) -> pd.Series:
+        """One value for each row. `term` names the expression in messages."""
+        index = columns[self.columns[0]].index
+        try:
+            with np.errstate(all="ignore"):
+                result = _Interpreter(columns, self.objects).value(self.tree)
+        except CEGError:
+            raise
+        except Exception as cause:  # the caller's functions may raise anything
+            kinds = ", ".join(f"{name} holds {columns[name].dtype}" for name in self.columns)
+            raise DataError(
+                f"{term} can't be worked out ({kinds}): {type(cause).__name__}: {cause}. "
+                "Correct the expression, or make it a column of the data first."
+            ) from cause
+        if not isinstance(result, list) and np.ndim(result) != 1 or len(result) != len(index):
+            raise DataError(f"{term} must give one value for each row. Make it a column first.")
+        if isinstance(result, pd.Series) and result.index.sort_values().equals(index):
+            return result.reindex(index)
+        return pd.Series(result).set_axis(index)
+
+    def __reduce__(self) -> tuple[type, tuple[str, dict[str, Any]]]:
+        # Without its lambda an expression still serves for everything but new rows.
+        return type(self), (self.text, {k: v for k, v in self.objects.items() if _pickles(v)})
+
+
+def _pickles(value: Any) -> bool:
+    try:
+        pickle.dumps(value)
+    except (pickle.PicklingError, AttributeError, TypeError):
+        return False
+    return True
+
+
+@dataclass(frozen=True)
+class _Interpreter:
+    columns: Mapping[str, pd.Series]
+    objects: Mapping[str, Any]
+
+    def value(self, node: ast.expr | None) -> Any:
+        match node:
+            case None:
+                return None
+            case ast.Constant(value):
+                return value
+            case ast.List(items) | ast.Tuple(items) | ast.Set(items):
+                return [self.value(item) for item in items]
+            case ast.Dict(keys, values):
+                return {self.value(k): self.value(v) for k, v in zip(keys, values, strict=True)}
+            case ast.UnaryOp(ast.Not() | ast.Invert(), operand):
+                return ~truth(self.value(operand))
+            case ast.UnaryOp(op, operand):
+                return OPERATORS[type(op)](_number(self.value(operand)))
+            case ast.BinOp(left, op, right) if type(op) in OPERATORS:
+                return _arithmetic(op, self.value(left), self.value(right))
+            case ast.BoolOp(op, values):
+                return reduce(OPERATORS[type(op)], (truth(self.value(v)) for v in values))
+            case ast.Compare(first, ops, rest) if all(type(op) in OPERATORS for op in ops):
+                sides = [self.value(side) for side in (first, *rest)]
+                return reduce(operator.and_, map(_compare, ops, sides, sides[1:]))
+            case ast.IfExp(test, yes, no):
+                return FUNCTIONS["where"](truth(self.value(test)), self.value(yes), self.value(no))
+            case ast.Attribute(owner, name) if name in ATTRIBUTES:
+                return getattr(self._column(owner), name)
+            case ast.Subscript(ast.Attribute(_, "str") as text, ast.Slice(start, stop, step)):
+                return self.value(text).slice(*map(self.value, (start, stop, step)))
+            case ast.Subscript(ast.Attribute(_, "str") as text, position):
+                return self.value(text).get(self.value(position))
+            case ast.Call():
+                return self._call(node)
+        raise _unknown(node)
+
+    def _call(self, node: ast.Call) -> Any:
+        if (name := argument_of("Q", node)) is not None:
+            return self.columns[name]
+        if (name := argument_of("caller", node)) is not None:
+            return self._object(name)
+        function = self._function(node.func)
+        arguments = [self.value(argument) for argument in node.args]
+        keywords = {str(keyword.arg): self.value(keyword.value) for keyword in node.keywords}
+        if isinstance(function, np.ufunc):
+            # A further argument would be an array to write into.
+            return function(*map(_number, arguments)) if len(arguments) == function.nin else None
+        return function(*arguments, **keywords)
+
+    def _function(self, node: ast.expr) -> Any:
+        match node:
+            case ast.Name(name) if name in FUNCTIONS:
+                return FUNCTIONS[name]
+            case ast.Attribute(ast.Attribute(_, "str") as owner, name) if name in METHODS:
+                return getattr(self.value(owner), name)
+            case ast.Attribute(owner, name) if name in METHODS:
+                return getattr(self._column(owner), name)
+        if (own := argument_of("caller", node)) is not None:
+            return self._object(own)
+        raise _unknown(node)
+
+    def _column(self, node: ast.expr) -> Any:
+        value = self.value(node)
+        if isinstance(value, pd.Series) or isinstance(node, ast.Attribute) and node.attr == "dt":
+            return value
+        raise _unknown(node)
+
+    def _object(self, name: str) -> Any:
+        if name not in self.objects:
+            raise CEGError(
+                f"The formula uses your own {name}, which a saved fit doesn't hold. "
+                f"Define {name}, and load the fit with cf.load(path, eval_env=0)."
+            )
+        return self.objects[name]
+
+
+def _unknown(node: ast.AST | None) -> CEGError:
+    return CEGError(
+        f"A formula can't use {ast.unparse(node) if node else None}. "
+        "Put it in a function of your own, or make it a column of the data first."
+    )
+
+
+def truth(value: Any) -> Any:
+    """True, False or unknown. Numbers other than 0 and 1 are refused."""
+    return pd.Series(value).astype("boolean") if np.ndim(value) else np.bool_(value)
+
+
+def _number(value: Any) -> Any:
+    """Truths add up as numbers, and narrow integers must not wrap round."""
+    if isinstance(value, pd.Series) and value.dtype.kind in "biu":
+        return value.astype(float)
+    return value
+
+
+def _arithmetic(op: ast.operator, left: Any, right: Any) -> Any:
+    if not any(np.ndim(side) and not isinstance(side, list) for side in (left, right)):
+        left, right = float(left), float(right)  # so that no constant grows without bound
+    return OPERATORS[type(op)](_number(left), _number(right))
+
+
+def _compare(op: ast.cmpop, left: Any, right: Any) -> Any:
+    """A comparison with a missing value is unknown, where pandas would call it False."""
+    result = truth(OPERATORS[type(op)](left, right))
+    for side in (left, right):
+        if isinstance(side, pd.Series) and side.hasnans:
+            result = result.mask(side.isna())
+    return result
