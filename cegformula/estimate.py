@@ -1,0 +1,45 @@
+"""One number with its uncertainty, and the words that say what it is."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from cegformula.tables import Text
+
+
+@dataclass(frozen=True, repr=False)
+class Estimate:
+    """An estimate and its interval. Printing it shows which rows it speaks of.
+
+    Attributes:
+        mean: The estimate.
+        se: Its standard error, on the same scale.
+        ci_lower: The lower limit of the interval.
+        ci_upper: The upper limit of the interval.
+        description: What was estimated.
+        notes: What a reader must know to report it.
+        alpha: One minus the interval's level.
+    """
+
+    mean: float
+    se: float
+    ci_lower: float
+    ci_upper: float
+    description: str
+    notes: tuple[str, ...] = ()
+    alpha: float = 0.05
+
+    def __float__(self) -> float:
+        return float(self.mean)
+
+    def __repr__(self) -> str:
+        figures = (
+            f"{_number(self.mean)} ({100 * (1 - self.alpha):.10g}% interval "
+            f"{_number(self.ci_lower)} to {_number(self.ci_upper)}; se {_number(self.se)})"
+        )
+        lines = [Text(self.description).as_text(), f"  {figures}"]
+        return "\n".join(lines + [Text(note).as_text() for note in self.notes])
+
+
+def _number(value: float) -> str:
+    return f"{value:.2e}" if 0 < abs(value) < 0.0005 else f"{value:.4f}"
