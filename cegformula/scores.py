@@ -1,0 +1,48 @@
+"""What a stage scores. Arrays have the edges along their last axis, and any axes before it."""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+from scipy.special import gammaln
+
+_TINY = np.finfo(float).tiny
+
+
+def log_marginal(counts: np.ndarray, prior: np.ndarray) -> np.ndarray:
+    """The Dirichlet-multinomial log marginal likelihood. An edge that weighs 0 doesn't exist."""
+    edges = log_rising(np.maximum(prior, _TINY), counts).sum(axis=-1)
+    return edges - log_rising(np.maximum(prior.sum(axis=-1), _TINY), counts.sum(axis=-1))
+
+
+def log_rising(start: np.ndarray, steps: np.ndarray) -> np.ndarray:
+    """The log of start (start + 1) ... (start + steps - 1)."""
+    return gammaln(start + steps) - gammaln(start)
+
+
+def log_likelihood(counts: np.ndarray) -> np.ndarray:
+    """The multinomial log-likelihood at the observed proportions."""
+    return x_log_x(counts).sum(axis=-1) - x_log_x(counts.sum(axis=-1))
+
+
+def x_log_x(x: np.ndarray) -> np.ndarray:
+    # Several times quicker than scipy's xlogy.
+    return x * np.log(np.maximum(x, _TINY))
+
+
+def free_parameters(counts: np.ndarray, prior: np.ndarray) -> np.ndarray:
+    """One fewer than a stage's edges, or none if it has no rows."""
+    return np.where(counts.sum(axis=-1) > 0, np.count_nonzero(prior, axis=-1) - 1, 0)
+
+
+def parameter_cost(score: str, nobs: float) -> float:
+    """What BIC or AIC charges for a parameter, in nats."""
+    return math.log(nobs) / 2 if score == "bic" else 1.0
+
+
+def stage_scores(score: str, counts: np.ndarray, prior: np.ndarray, nobs: float) -> np.ndarray:
+    """The named score in nats, higher being better: BIC and AIC are -2 times its sum."""
+    if score == "bayes":
+        return log_marginal(counts, prior)
+    return log_likelihood(counts) - parameter_cost(score, nobs) * free_parameters(counts, prior)
