@@ -11,9 +11,9 @@ from cegformula.tables import escape_latex
 _ANCHORS = {"left": "base west", "center": "base", "right": "base east"}
 
 
-def to_tikz(ordinal: Ordinal, labels: str = "level") -> str:
+def to_tikz(ordinal: Ordinal, labels: str = "level", note: str = "") -> str:
     """A `tikzpicture` that needs the tikz package and no library."""
-    scene = layout(ordinal, labels)
+    scene = layout(ordinal, labels, note)
     colours = {INK, GREY, *(circle.fill for circle in scene.circles)}
     colours |= {curve.colour for curve in scene.curves} | {words.colour for words in scene.words}
     lines = [rf"\definecolor{{{_name(c)}}}{{HTML}}{{{c[1:]}}}" for c in sorted(colours)]

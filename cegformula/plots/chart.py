@@ -121,7 +121,7 @@ def legend(ax: Axes, handles: Sequence[Artist] = ()) -> None:
         bbox_to_anchor=(1, 1),
         ncols=len(handles),
         frameon=False,
-        prop=FontProperties(text.families(), size=FONT),
+        prop=FontProperties(family=text.families(), size=FONT),
         labelcolor=INK,
         borderaxespad=0,
         handletextpad=0.4,

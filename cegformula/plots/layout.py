@@ -22,7 +22,8 @@ MOST_EDGES = 1_000
 _LABEL_ROOM = 105.0
 _TITLE_ROOM = 110.0
 _FAN = 10.0  # from a circle to its labels
-_CLEARANCE = 2.0  # between a label and a line
+_CLEARANCE = 1.5  # between a label and its own line
+_HEADROOM = 5.0  # between a label and the line above it
 _SLOT_GAP = 9.0
 _STAGE_TRACK = 3.5
 _NARROWEST_GAP, _WIDEST_GAP = 34.0, 110.0
@@ -40,7 +41,7 @@ class _Track:
 
     @property
     def height(self) -> float:
-        return text.height(self.label, FONT) + 2 * _CLEARANCE
+        return text.height(self.label, FONT) + _CLEARANCE + _HEADROOM
 
 
 @dataclass(eq=False)
@@ -152,7 +153,7 @@ def _draw_column(
     for block, track in tracks:
         y = block.y + track.offset
         colour = RED if track.arrow and track.arrow.flagged else INK
-        scene.write(start, y - track.height + _CLEARANCE, track.label, colour=colour)
+        scene.write(start, y - track.height + _HEADROOM, track.label, colour=colour)
         scene.write(risk_x, y - text.height("", FONT) - _CLEARANCE, track.risk, bold=True)
         stops = [(x - radius * block.movable, block.y), (start - 1, y), (end, y)]
         if track.arrow and track.to:

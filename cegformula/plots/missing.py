@@ -25,7 +25,7 @@ _STATES = (("Recorded", "#CFE5F5"), ("Missing", "#882255"), ("Not asked", WHITE)
 
 def plot(tree: Tree, cells: Cells, ax: Axes | None = None) -> Axes:
     """A row for each pattern, commonest first, and a column for each incomplete variable."""
-    gaps = [gap for gap in find_gaps(tree, cells) if gap.missing.any()]
+    gaps = [gap for gap in find_gaps(tree, cells.codes) if gap.missing.any()]
     if not gaps:
         return chart.message(ax, "No value is missing in the rows of this model.")
     states = np.column_stack([np.select([g.recorded, g.missing], [0, 1], 2) for g in gaps])

@@ -37,7 +37,7 @@ def _spare_fonts() -> list[str]:
 
 def width(text: str, size: float, bold: bool = False) -> float:
     """The width of the widest line."""
-    font = FontProperties(families(), weight="bold" if bold else "normal", size=size)
+    font = FontProperties(family=families(), weight="bold" if bold else "normal", size=size)
     return max(_line_width(line, font) for line in text.split("\n"))
 
 
