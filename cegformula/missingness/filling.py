@@ -1,0 +1,121 @@
+"""How each incomplete row is shared among its completions under MAR, given all that it records.
+
+Weights have a column for each version of the counts, so that nearby versions are solved at once.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import islice, pairwise
+
+import numpy as np
+from scipy.special import softmax
+
+from cegformula import regression
+from cegformula.counts import Cells, distinct, sum_by
+from cegformula.missingness.completions import Completions, with_gates
+from cegformula.missingness.gaps import dependants, unobserved
+from cegformula.tree import Tree
+
+_MOST_JOINT_COMPLETIONS = 20_000
+_MOST_STEPS, _TOLERANCE = 500, 1e-8
+_WORKING_MODEL_ROWS = 1.0  # its weight beside the rows that match a completion exactly
+
+
+@dataclass(frozen=True, eq=False)
+class Guess:
+    """The working model of one node's value: fitted on the cells `donors`, for the rows `asked`."""
+
+    model: regression.Model
+    donors: np.ndarray
+    donor_design: np.ndarray
+    residuals: np.ndarray
+    asked: np.ndarray
+    design: np.ndarray
+    level: np.ndarray
+
+    @classmethod
+    def of(
+        cls, tree: Tree, cells: Cells, node: int, completions: Completions, hidden: np.ndarray
+    ) -> Guess:
+        own = dependants(tree, {tree.nodes[node].variable})
+        others = [j for j, n in enumerate(tree.nodes) if n.kind == "value" and j not in own]
+        donors = np.flatnonzero(cells.codes[:, node] >= 0)
+        known = cells.codes[donors][:, others]
+        effects = regression.MainEffects.of(known)
+        design = effects.design(known)
+        taken = cells.codes[donors, node, None] == np.arange(len(tree.nodes[node].labels))
+        model = regression.fit(design, cells.weights[donors, None] * taken)
+        residuals = (taken - model.probabilities(design)) @ regression.edge_basis(taken.shape[1])
+        asked = np.flatnonzero(hidden[completions.source] & (completions.codes[:, node] >= 0))
+        # The chain of guesses sees earlier nodes as filled in, and later ones as recorded.
+        codes = completions.codes[asked]
+        level = codes[:, node].copy()
+        codes[:, node:] = cells.codes[completions.source[asked], node:]
+        return cls(model, donors, design, residuals, asked, effects.design(codes[:, others]), level)
+
+    def chances(self, change: np.ndarray) -> np.ndarray:
+        """Of each asked row's level, after a Newton step for a small change in the weights."""
+        scores = [
+            self.donor_design.T @ (r[:, None] * change[self.donors]) for r in self.residuals.T
+        ]
+        steps = np.linalg.solve(self.model.information, np.concatenate(scores))
+        coefficients = self.model.coefficients.T[:, :, None] + steps.reshape(np.shape(scores))
+        basis = regression.edge_basis(len(scores) + 1)
+        chances = softmax(np.tensordot(basis, self.design @ coefficients, 1), axis=0)
+        return chances[self.level, np.arange(len(self.level))]
+
+
+@dataclass(frozen=True, eq=False)
+class Filling:
+    """EM on the saturated table, leaning on the working model where few rows match."""
+
+    cells: Cells
+    hidden: np.ndarray
+    completions: Completions
+    guesses: list[Guess]
+
+    @classmethod
+    def of(cls, tree: Tree, cells: Cells, wanted: list[int]) -> Filling:
+        """Fill in every variable if that is affordable, and otherwise only the `wanted` nodes'."""
+        hidden = unobserved(tree, cells.codes)
+        ways = [len(node.labels) if node.kind == "value" else 1 for node in tree.nodes]
+        nodes = list(range(len(tree.nodes)))
+        if np.exp(np.minimum(hidden @ np.log(ways), 50)).sum() > _MOST_JOINT_COMPLETIONS:
+            nodes = with_gates(tree, dependants(tree, {tree.nodes[j].variable for j in wanted}))
+        completions = Completions.of(tree, cells.codes, nodes)
+        open_nodes = [j for j in nodes if ways[j] > 1 and hidden[:, j].any()]
+        guesses = [Guess.of(tree, cells, j, completions, hidden[:, j]) for j in open_nodes]
+        return cls(cells, hidden, completions, guesses)
+
+    def shares(self, weights: np.ndarray) -> np.ndarray:
+        """Each completion's share of its row. A fixed number of steps keeps this smooth."""
+        return next(islice(self._em(weights), self.steps, None))
+
+    @cached_property
+    def steps(self) -> int:
+        weights = self.cells.weights[:, None]
+        mass = self.cells.weights[self.completions.source] / self.cells.total
+        moves = (mass @ abs(new - old) for old, new in pairwise(self._em(weights)))
+        quiet = (i for i, move in enumerate(islice(moves, _MOST_STEPS)) if move < _TOLERANCE)
+        return next(quiet, _MOST_STEPS)
+
+    @cached_property
+    def _twin(self) -> np.ndarray:
+        """The same number for completions that fill in to the same row."""
+        return distinct(self.completions.codes)[1]
+
+    def _em(self, weights: np.ndarray) -> Iterator[np.ndarray]:
+        source = self.completions.source
+        prior = np.full((len(source), weights.shape[1]), _WORKING_MODEL_ROWS)
+        for guess in self.guesses:
+            prior[guess.asked] *= guess.chances(weights - self.cells.weights[:, None])
+        mass = weights[source]
+        # Starting from the complete rows alone, one incomplete variable needs no further step.
+        shares = (np.bincount(source)[source] == 1)[:, None].astype(float)
+        while True:
+            support = sum_by(self._twin, mass * shares)[self._twin] + prior
+            shares = support / sum_by(source, support)[source]
+            yield shares

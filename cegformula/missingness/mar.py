@@ -1,0 +1,116 @@
+"""The MAR test: among otherwise similar rows, is the response the same when a value is missing?"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from cegformula.counts import Finer
+from cegformula.missingness import adjusted, stratified
+from cegformula.missingness.sample import Sample
+
+_LEAST_SHARE_MATCHED = 0.8
+_SPARSE_STRATUM = 10
+_RISK_GROUPS = 10
+
+
+@dataclass(frozen=True, eq=False)
+class MARTest:
+    """The test's result, and the groups of similar rows (`context`, for each row of the sample).
+
+    `observed` and `expected` are the response's shares among the `compared` missing rows.
+    `information` is their worth in well-matched rows, and `precision` that of the log odds
+    ratio. `coarse_pvalue` is the p-value before the exact values of `refined_by` were allowed for.
+    """
+
+    pvalue: float
+    log_bf: float
+    by_model: bool
+    context: np.ndarray
+    compared: float
+    information: float
+    precision: float
+    observed: np.ndarray
+    expected: np.ndarray
+    coarse_pvalue: float = np.nan
+    refined_by: tuple[str, ...] = ()
+
+
+def mar_test(
+    sample: Sample, finer: Finer | None, binned: list[str], rng: np.random.Generator
+) -> MARTest | None:
+    """None where no missing row can be compared with a recorded one."""
+    if sample.missing.all() or not sample.missing.any():
+        return None
+    test = _by_strata(sample, rng) if _can_stratify(sample.tables) else _by_model(sample, rng)
+    if test is None or finer is None or not binned:
+        return test
+    # Bins leave part of a variable's effect in the response, so a difference must also hold
+    # given its finer values.
+    p, log_bf = adjusted.finer_test(sample, finer, binned, not test.by_model, rng)
+    return replace(
+        test,
+        pvalue=float(np.fmax(test.pvalue, p)),
+        log_bf=max(test.log_bf, log_bf),
+        coarse_pvalue=test.pvalue,
+        refined_by=tuple(binned),
+    )
+
+
+def _can_stratify(tables: np.ndarray) -> bool:
+    # A large stratum with no recorded row is not sparse: no model should fill it in.
+    recorded, missing = tables.sum(axis=2).T
+    matched = missing[recorded > 0].sum()
+    stranded = missing[(recorded == 0) & (missing < _SPARSE_STRATUM)].sum()
+    return bool(matched >= _LEAST_SHARE_MATCHED * (matched + stranded))
+
+
+def _by_strata(sample: Sample, rng: np.random.Generator) -> MARTest | None:
+    p = stratified.pvalue(sample.tables, rng)
+    if np.isnan(p):
+        return None
+    tables = sample.tables[(sample.tables.sum(axis=2) > 0).all(axis=1)]
+    recorded, missing = tables.sum(axis=2).T
+    excess = stratified.excess(tables[stratified.informative(tables)])
+    return MARTest(
+        pvalue=p,
+        log_bf=excess.log_bayes_factor(),
+        by_model=False,
+        context=sample.strata[1],
+        compared=missing.sum(),
+        information=stratified.information(tables).sum(),
+        precision=excess.covariance.sum(axis=0).max(),
+        observed=tables[:, 1].sum(axis=0) / missing.sum(),
+        expected=(missing / recorded) @ tables[:, 0] / missing.sum(),
+    )
+
+
+def _by_model(sample: Sample, rng: np.random.Generator) -> MARTest | None:
+    score = adjusted.score(sample, rng)
+    excess = score.excess()
+    compared = sample.weights * (sample.missing & score.unforeseen)
+    p = excess.pvalue()
+    if np.isnan(p) or not compared.any():
+        return None
+    observed = np.bincount(sample.response, compared, sample.responses) / compared.sum()
+    return MARTest(
+        pvalue=p,
+        log_bf=excess.log_bayes_factor(),
+        by_model=True,
+        context=_risk_groups(score, sample),
+        compared=compared.sum(),
+        information=score.information,
+        precision=excess.covariance.max(),
+        observed=observed,
+        expected=np.clip(observed - excess.counts[0] / score.information, 0, 1),
+    )
+
+
+def _risk_groups(score: adjusted.Score, sample: Sample) -> np.ndarray:
+    """Tenths of the fitted chance of the commonest response; unmatched missing rows go apart."""
+    risk = score.fitted[:, np.argmax(sample.weights @ score.fitted)]
+    _, rank = np.unique(risk.round(9), return_inverse=True)
+    weight = np.bincount(rank, sample.weights)
+    group = (_RISK_GROUPS * (np.cumsum(weight) - weight / 2) / weight.sum()).astype(int)[rank]
+    return np.where(sample.missing & ~score.unforeseen, _RISK_GROUPS + 1, group)

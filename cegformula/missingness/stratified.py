@@ -1,0 +1,200 @@
+"""Do missing and recorded rows differ within strata? Tests on stacks of 2 x k tables.
+
+`tables[s, 0]` counts the recorded rows of stratum s by response, and `tables[s, 1]` the missing.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import chdtrc
+
+# The level is shared between a common effect (Cochran-Mantel-Haenszel) and effects that vary.
+COMMON_SHARE = 0.8
+_AMPLE_EXPECTED_COUNT = 10
+_MOST_DRAWN_CELLS = 100
+_LARGEST_DRAWN_TOTAL = 1e9  # numpy's limit for hypergeometric draws
+_FIRST_DRAWS, _MORE_DRAWS = 500, 4500
+_CLEARLY_QUIET = 0.15
+_PRIOR_VARIANCE = 0.5  # of each level's log odds, so that a log odds ratio has unit variance
+
+
+@dataclass(frozen=True, eq=False)
+class Excess:
+    """The missing rows' observed minus expected counts in each stratum, and their covariance."""
+
+    counts: np.ndarray
+    covariance: np.ndarray
+
+    def pooled(self) -> Excess:
+        return Excess(self.counts.sum(axis=0)[None], self.covariance.sum(axis=0)[None])
+
+    def chi_squared(self) -> tuple[np.ndarray, np.ndarray]:
+        """Each stratum's statistic and its degrees of freedom."""
+        variances, squares = self._principal()
+        free = variances > 1e-9
+        return (free * squares / np.where(free, variances, 1)).sum(axis=1), free.sum(axis=1)
+
+    def pvalue(self) -> float:
+        """Of the strata's statistics added up, in large samples."""
+        statistic, df = self.chi_squared()
+        return float(chdtrc(df.sum(), statistic.sum())) if df.any() else np.nan
+
+    def log_bayes_factor(self) -> float:
+        """For no effect, against an even bet on one shared effect or one for each stratum."""
+        return float(
+            np.log(2) - np.logaddexp(self.pooled()._log_bf_effect(), self._log_bf_effect())
+        )
+
+    def _log_bf_effect(self) -> float:
+        variances, squares = self._principal()
+        spread = _PRIOR_VARIANCE * variances
+        return float((_PRIOR_VARIANCE * squares / (1 + spread) - np.log1p(spread)).sum() / 2)
+
+    def _principal(self) -> tuple[np.ndarray, np.ndarray]:
+        variances, axes = np.linalg.eigh(self.covariance)
+        variances[variances < 1e-12 * variances[:, -1:]] = 0
+        return variances, np.einsum("sk,skj->sj", self.counts, axes) ** 2
+
+
+def tabulate(weights: np.ndarray, *columns: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
+    """The total weight of each combination of some columns of codes."""
+    slots = np.ravel_multi_index(columns, shape)
+    return np.bincount(slots, weights, int(np.prod(shape))).reshape(shape)
+
+
+def informative(tables: np.ndarray) -> np.ndarray:
+    """The strata that have both kinds of row and more than one response."""
+    return (tables.sum(axis=2) > 0).all(axis=1) & ((tables.sum(axis=1) > 0).sum(axis=1) > 1)
+
+
+def excess(tables: np.ndarray) -> Excess:
+    """Given the margins of tables that all have rows."""
+    share = tables.sum(axis=1) / tables.sum(axis=(1, 2))[:, None]
+    counts = tables[:, 1] - tables[:, 1].sum(axis=1)[:, None] * share
+    return Excess(counts, information(tables)[:, None, None] * multinomial_covariance(share))
+
+
+def multinomial_covariance(share: np.ndarray) -> np.ndarray:
+    return share[:, :, None] * (np.eye(share.shape[1]) - share[:, None, :])
+
+
+def information(tables: np.ndarray) -> np.ndarray:
+    """What each stratum is worth, in missing rows that have plenty of recorded rows to match."""
+    recorded, missing = tables.sum(axis=2).T
+    return recorded * missing / _less_one(recorded + missing)
+
+
+def _less_one(n: np.ndarray) -> np.ndarray:
+    # Fractional weights can leave a stratum with under two rows' weight.
+    return np.maximum(n - 1, n / 2)
+
+
+def combine(common: float, varying: float) -> float:
+    """The smaller weighted p-value."""
+    return float(np.minimum(1, np.fmin(common / COMMON_SHARE, varying / (1 - COMMON_SHARE))))
+
+
+def pvalue(tables: np.ndarray, rng: np.random.Generator) -> float:
+    """Against a shared effect and against varying ones, or NaN if nothing can be compared."""
+    tables = tables[informative(tables)]
+    if not len(tables):
+        return np.nan
+    tables = tables[:, :, tables.sum(axis=(0, 1)) > 0]
+    approximate = _varying_pvalue(tables)
+    if len(tables) > 1:
+        approximate = combine(excess(tables).pooled().pvalue(), approximate)
+    if _needs_draws(tables):
+        return _drawn_pvalue(_canonical(tables), rng, approximate)
+    return approximate
+
+
+def _canonical(tables: np.ndarray) -> np.ndarray:
+    """Ordered by counts, so that renaming levels leaves the draws as they were."""
+    tables = tables[:, :, np.lexsort(tables.sum(axis=0))]
+    return tables[np.lexsort(np.hstack([tables[:, 0], tables[:, 1]]).T)]
+
+
+def _expected(tables: np.ndarray) -> np.ndarray:
+    rows, columns = tables.sum(axis=2, keepdims=True), tables.sum(axis=1, keepdims=True)
+    return rows * columns / rows.sum(axis=1, keepdims=True)
+
+
+def _needs_draws(tables: np.ndarray) -> bool:
+    expected = _expected(tables)
+    return bool(
+        len(tables) * (tables.shape[2] - 1) <= _MOST_DRAWN_CELLS
+        and expected[expected > 0].min() < _AMPLE_EXPECTED_COUNT
+        and tables.sum() < _LARGEST_DRAWN_TOTAL
+        and (tables == np.rint(tables)).all()
+    )
+
+
+def _pearson(tables: np.ndarray, deviations: np.ndarray) -> np.ndarray:
+    """Pearson's statistic times (n - 1) / n, added over strata, for deviations (..., s, k)."""
+    columns = tables.sum(axis=1)
+    inverse = np.divide(1, columns, out=np.zeros_like(columns), where=columns > 0)
+    weight = inverse * (columns.sum(axis=1) / information(tables))[:, None]
+    return (deviations**2 * weight).sum(axis=(-2, -1))
+
+
+def pearson_moments(tables: np.ndarray) -> tuple[float, float]:
+    """The exact mean and variance of `_pearson` given the margins (Haldane and Dawson)."""
+    rows, columns = tables.sum(axis=2), tables.sum(axis=1)
+    n, k = rows.sum(axis=1), (columns > 0).sum(axis=1)
+    if (tables != np.rint(tables)).any():
+        return float((k - 1).sum()), float(2 * (k - 1).sum())
+    inverse = np.divide(1, columns, out=np.zeros_like(columns), where=columns > 0)
+    sigma = (n * (1 / rows).sum(axis=1) - 4) / np.maximum(n - 2, 1)
+    tau = (n * inverse.sum(axis=1) - k**2) / np.maximum(n - 2, 1)
+    nu, mu = (n - 2) / (n - 1), (k - 1) * (n - k) / (n - 1)
+    variance = (
+        2 * n / np.maximum(n - 3, 1) * (nu - sigma) * (mu - tau) + n**2 / (n - 1) * sigma * tau
+    )
+    return float((k - 1).sum()), float((variance * ((n - 1) / n) ** 2).sum())
+
+
+def _varying_pvalue(tables: np.ndarray) -> float:
+    """From the scaled chi-squared distribution with the right mean and variance."""
+    mean, variance = pearson_moments(tables)
+    if variance < 1e-9:
+        return 1.0
+    scale = variance / (2 * mean)
+    statistic = _pearson(tables, (tables - _expected(tables))[:, 1])
+    return float(chdtrc(mean / scale, statistic / scale))
+
+
+def _drawn_pvalue(tables: np.ndarray, rng: np.random.Generator, approximate: float) -> float:
+    """The observed table's rank among tables with its margins; ties count a half."""
+    precision = np.linalg.pinv(excess(tables).covariance.sum(axis=0), 1e-10, hermitian=True)
+    expected = _expected(tables)[:, 1]
+    deviations = (tables[:, 1] - expected)[None]
+    for draws in (_FIRST_DRAWS, _MORE_DRAWS):
+        deviations = np.concatenate([deviations, _draw(tables, draws, rng) - expected])
+        total = deviations.sum(axis=1)
+        common = _upper_tail((total @ precision * total).sum(axis=1))
+        varying = _upper_tail(_pearson(tables, deviations))
+        p = _upper_tail(-np.minimum(common / COMMON_SHARE, varying / (1 - COMMON_SHARE)))[0]
+        if p > _CLEARLY_QUIET:
+            break
+    beyond_every_draw = p < 1 / len(deviations)
+    return float(min(approximate, 1 / len(deviations)) if beyond_every_draw else p)
+
+
+def _draw(tables: np.ndarray, draws: int, rng: np.random.Generator) -> np.ndarray:
+    """The missing rows' counts in random tables with the same margins."""
+    columns = tables.sum(axis=1).astype(np.int64)
+    rest = columns.sum(axis=1)
+    left = np.tile(tables[:, 1].sum(axis=1).astype(np.int64), (draws, 1))
+    drawn = []
+    for column in columns.T[:-1]:
+        rest = rest - column
+        drawn.append(rng.hypergeometric(column, rest, left))
+        left = left - drawn[-1]
+    return np.stack([*drawn, left], axis=2)
+
+
+def _upper_tail(values: np.ndarray) -> np.ndarray:
+    _, place, ties = np.unique(values.round(9), return_inverse=True, return_counts=True)
+    return 1 - (np.cumsum(ties) - ties / 2)[place] / len(values)

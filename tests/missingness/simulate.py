@@ -1,0 +1,113 @@
+"""Cohorts with a known reason for their missing values."""
+
+import numpy as np
+import pandas as pd
+from scipy.special import expit
+
+import cegformula as cf
+
+SURVIVAL = {"mild": 0.9, "severe": 0.6}
+SEVERE = np.array([0.2, 0.3, 0.45])  # by birth weight
+FIGURES = {
+    4: ("no evidence against MAR", "between"),
+    5: ("no evidence against MCAR", "between"),
+    6: ("evidence against MAR", "below all"),
+    7: ("evidence against MAR", "by context"),
+    8: ("evidence against MAR", "with one level"),
+    9: ("evidence against MAR", "above all"),
+}
+
+
+def diagnostics(formula, data, **options):
+    """Verdicts don't depend on the staging, so take the quickest one."""
+    return cf.ceg(formula, data, **options).fit(staging="saturated").conditional.mar_diagnostics()
+
+
+def coin(rng, p, n=None):
+    return rng.random(len(p) if n is None else n) < p
+
+
+def blank(values, missing):
+    return np.where(missing, np.nan, values)
+
+
+def figure(rng, number, n=20_000):
+    """One of the mechanisms of Figures 4 to 9 of Barclay, Hutton and Smith, for `y ~ a > x`."""
+    a = rng.integers(3, size=n)
+    x = coin(rng, SEVERE[a])
+    missing = coin(rng, np.full(n, 0.1) if number == 5 else np.array([0.2, 0.1, 0.05])[a])
+    risk = np.where(x, SURVIVAL["severe"], SURVIVAL["mild"])
+    when_missing = {6: 0.3, 7: np.where(a == 2, 0.3, risk), 8: SURVIVAL["severe"], 9: 0.98}
+    y = coin(rng, np.where(missing, when_missing.get(number, risk), risk))
+    return pd.DataFrame({"a": a, "x": blank(x, missing), "y": y})
+
+
+def stratified(rng, strata, n, effect=0.0, opposite=False, mcar=False, base=-0.5, levels=2):
+    """For `y ~ a > x`. Being missing adds `effect` to the log odds, or alternately subtracts it."""
+    a = rng.integers(strata, size=n)
+    lean = np.linspace(-1, 1, strata)[a]
+    x = coin(rng, expit(lean))
+    missing = coin(rng, expit(-1.4 + (0 if mcar else 0.5) * lean))
+    sign = np.where(opposite & (a % 2 == 1), -1, 1)
+    y = rng.binomial(
+        levels - 1, expit(base + 0.7 * lean + 0.8 * (x - 0.5) + effect * sign * missing)
+    )
+    return pd.DataFrame({"a": a, "x": blank(x, missing), "y": y})
+
+
+def deep(rng, width, n, effect=0.0):
+    """Many earlier binary variables, and the formula that lists them."""
+    earlier = rng.integers(2, size=(n, width))
+    lean = (earlier - 0.5) @ np.linspace(0.2, 0.7, width)
+    x = coin(rng, expit(lean))
+    missing = coin(rng, expit(-1.2 + 0.7 * lean))
+    y = coin(rng, expit(-0.8 + lean + 0.8 * x + effect * missing))
+    names = [f"a{i}" for i in range(width)]
+    data = pd.DataFrame(earlier, columns=names).assign(x=blank(x, missing), y=y)
+    return f"y ~ {' > '.join(names)} > x", data
+
+
+def later_predictor(rng, n):
+    """For `y ~ a > x > z`: missingness depends on z, which is complete."""
+    a, x = rng.integers(3, size=n), coin(rng, 0.4, n)
+    z = coin(rng, 0.3 + 0.3 * x)
+    y = coin(rng, expit(-1.5 + 0.3 * a + x + 1.2 * z))
+    return pd.DataFrame({"a": a, "x": blank(x, coin(rng, 0.1 + 0.3 * z)), "z": z, "y": y})
+
+
+def binned(rng, n, effect=0.0):
+    """For `y ~ cut(age, [60, 75]) > x`: missingness depends on the exact age."""
+    age = rng.normal(66, 11, n)
+    x = coin(rng, expit((age - 66) / 20))
+    missing = coin(rng, expit(-1.2 + (age - 66) / 12))
+    y = coin(rng, expit(-1.2 + (age - 66) / 9 + 0.7 * x + effect * missing))
+    return pd.DataFrame({"age": age, "x": blank(x, missing), "y": y})
+
+
+def chained(rng, n):
+    """For `y ~ w > x`: x goes missing according to the recorded value of w."""
+    w = coin(rng, 0.4, n)
+    x = coin(rng, 0.2 + 0.5 * w)
+    y = coin(rng, 0.1 + 0.4 * w + 0.3 * x)
+    lacks_w = coin(rng, 0.25, n)
+    lacks_x = coin(rng, np.where(lacks_w, 0.3, np.where(w, 0.6, 0.1)))
+    return pd.DataFrame({"w": blank(w, lacks_w), "x": blank(x, lacks_x), "y": y})
+
+
+# The true risk on each incomplete path of `chained`.
+CHAINED_RISKS = {
+    ("observed", 0, "missing"): 0.1 + 0.3 * 0.2,
+    ("observed", 1, "missing"): 0.5 + 0.3 * 0.7,
+    ("missing", "observed", 0): 0.1 + 0.4 * 0.4 * 0.3 / 0.6,
+    ("missing", "observed", 1): 0.4 + 0.4 * 0.4 * 0.7 / 0.4,
+    ("missing", "missing"): 0.1 + 0.4 * 0.4 + 0.3 * 0.4,
+}
+
+
+def selective(rng, n, odds_ratio):
+    """For `y ~ a > x`: x = 1 multiplies the odds of being missing. Also returns the true x."""
+    a = rng.integers(3, size=n)
+    x = coin(rng, SEVERE[a])
+    y = coin(rng, 0.2 + 0.4 * x)
+    missing = coin(rng, expit(-1.5 + 0.4 * a + 0.6 * y + np.log(odds_ratio) * x))
+    return pd.DataFrame({"a": a, "x": blank(x, missing), "y": y}), x
