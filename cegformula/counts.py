@@ -80,6 +80,13 @@ class Situations:
         renumbered = np.append(np.where(keep, np.cumsum(keep) - 1, -1), -1)[self.of_cell]
         return Situations(self.node, self.parents, self.codes[keep], self.counts[keep], renumbered)
 
+    def within(self, coarser: Situations) -> np.ndarray:
+        """The situation that each of these lies in, among the same node's on fewer parents."""
+        through = self.of_cell >= 0
+        outer = np.zeros(len(self), dtype=np.intp)
+        outer[self.of_cell[through]] = coarser.of_cell[through]
+        return outer
+
     def locate(self, codes: np.ndarray) -> np.ndarray:
         """The situation of each row of codes, with a column per node, or -1 if it is unreached."""
         return lookup(self.codes, codes[:, list(self.parents)])

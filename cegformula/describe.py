@@ -158,10 +158,10 @@ class Describer:
     def __init__(self, asked: Sequence[Question], rows: int) -> None:
         self.asked = [question for question in asked if len(question.answers) > 1]
         self.everyone = (1 << rows) - 1
-        self.rows_of = [[_bits(q.given == i) for i in range(len(q.answers))] for q in self.asked]
+        self.rows_of = [[bits(q.given == i) for i in range(len(q.answers))] for q in self.asked]
 
     def describe(self, members: np.ndarray, most: int = _MOST_CLAUSES) -> str:
-        left = _bits(members)
+        left = bits(members)
         others = self.everyone & ~left
         if not others:
             return EVERYONE
@@ -201,5 +201,6 @@ class Describer:
         return reduce(and_, each, self.everyone)
 
 
-def _bits(mask: np.ndarray) -> int:
+def bits(mask: np.ndarray) -> int:
+    """A mask as an integer, whose & and | are far quicker on small sets than an array's."""
     return int.from_bytes(np.packbits(mask, bitorder="little").tobytes(), "little")

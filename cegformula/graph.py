@@ -57,9 +57,7 @@ def build(fit: Fit) -> Graph:
     layers: list[Layer] = []
     for j, table in reversed(list(enumerate(tables))):
         staged = fit.nodes[j]
-        situation = np.zeros(len(table), dtype=np.intp)
-        through = table.of_cell >= 0
-        situation[table.of_cell[through]] = staged.situations.of_cell[through]
+        situation = table.within(staged.situations)
         child = _children(fit, tables, starts, j)
         child[staged.prior[situation] == 0] = NO_DATA
         _, position = distinct(np.column_stack([staged.stage[situation], position_of[child]]))

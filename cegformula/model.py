@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Iterable, Sequence
 from copy import deepcopy
 from dataclasses import replace
-from numbers import Integral
 from typing import TYPE_CHECKING, Any
 
 import pandas as pd
@@ -13,10 +13,9 @@ import pandas as pd
 from cegformula import frames, search
 from cegformula.data import Dataset, prepare
 from cegformula.environment import environment
-from cegformula.errors import CEGError, check_choice
 from cegformula.priors import Prior, make_prior
 from cegformula.results import CEGResults
-from cegformula.staging import Fit, Options, seed_from
+from cegformula.staging import Fit, Options, check_max_parents, seed_from
 from cegformula.tables import Summary
 from cegformula.tree import Label
 
@@ -83,14 +82,13 @@ class CEG:
             Barclay, Hutton and Smith (2014). Chain event graphs for informed missingness.
             Bayesian Analysis 9(1), 53-76.
         """
-        check_choice("missing", missing, ("node", "drop", "raise", "mar"))
-        _check_max_parents(max_parents)
+        check_max_parents(max_parents)
         env = environment(eval_env)
         if any(type(given).__module__.startswith("rpy2.") for given in (formula, data)):
             from cegformula.rbridge.convert import from_r
 
             formula, data = from_r(formula, data)
-        counted = prepare(formula, data, subset, freq_weights, missing, env)
+        counted = prepare(formula, data, subset, freq_weights, missing, env, event)
         tree = counted.tree
         if event is not None:
             code = tree.nodes[tree.require_outcome("event=")].code(event)
@@ -187,11 +185,6 @@ class CEG:
             >>> round(res.log_marginal_likelihood, 2)
             -3727.09
         """
-        check_choice("method", method, ("auto", "exact", "ahc"))
-        check_choice("score", score, ("bayes", "bic", "aic"))
-        check_choice("ignorability", ignorability, ("total", "partial"))
-        if progress not in ("auto", True, False):
-            raise CEGError(f"progress={progress!r} must be 'auto', True or False.")
         options = Options(
             method,
             score,
@@ -218,7 +211,17 @@ class CEG:
 ceg = CEG.from_formula
 
 
-def _check_max_parents(max_parents: Any) -> None:
-    whole = isinstance(max_parents, Integral) and not isinstance(max_parents, bool)
-    if not (int(max_parents) >= 0 if whole else max_parents in (None, "auto")):
-        raise CEGError(f"max_parents={max_parents!r} must be 'auto', None or a whole number.")
+def load(path: str | os.PathLike[str], eval_env: Any = None) -> CEGResults:
+    """Read a fit that `res.save` wrote. No code in the file is ever run.
+
+    Args:
+        path: The JSON file.
+        eval_env: Where to find your own functions, if the formula calls any and you predict for
+            new rows: 0 for the caller's names, or a dict.
+    """
+    from cegformula import storage
+
+    saved = storage.load(path, None if eval_env is None else environment(eval_env))
+    fit = saved.fit
+    model = CEG(saved.data, fit.prior, fit.event, fit.options.max_parents)
+    return CEGResults(model, fit, saved.averaged)

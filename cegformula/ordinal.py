@@ -11,6 +11,7 @@ from cegformula import describe
 from cegformula.counts import sum_by
 from cegformula.errors import CEGError, LimitError
 from cegformula.graph import NO_DATA, SINK, Graph, Layer
+from cegformula.staging import Fit
 from cegformula.tree import OBSERVED, Label, Selector, matches
 
 if TYPE_CHECKING:
@@ -77,9 +78,7 @@ def ordinal(
         )
     fit = graph.fit
     risks = _risks(graph, posterior, alpha)
-    weights = fit.cells.weights * matches(fit.tree.select(given or {}), fit.cells.codes)
-    if not weights.any():
-        raise CEGError(f"No row has {describe.selector(fit.tree, given or {})}.")
+    kept = selected_cells(fit, given) if given else None
     positions: list[Position] = []
     index_of = np.append(np.zeros(graph.n_states, dtype=int), [NO_DATA, SINK])
     for j, (layer, risk) in enumerate(zip(graph.layers, risks, strict=True)):
@@ -87,7 +86,7 @@ def ordinal(
         n = np.bincount(layer.position, table.n)
         stage = fit.nodes[j].stage[layer.situation[example]]
         words = describe.groups(fit.tree, table, layer.position)
-        order = np.lexsort((-n, -risk[:, 0].round(12)))
+        order = ranking(risk, n)
         states = slice(layer.first_state, layer.first_state + len(table))
         index_of[states] = len(positions) + np.argsort(order)[layer.position]
         for p in order:
@@ -96,13 +95,30 @@ def ordinal(
             figures = (float(n[p]), mean, lower, upper)
             positions.append(Position(name, j, int(stage[p]), *figures, words[p], int(p)))
     edges = [
-        edge
-        for layer in graph.layers
-        for edge in _edges(graph, layer, posterior, index_of, weights if given else None)
+        edge for layer in graph.layers for edge in _edges(graph, layer, posterior, index_of, kept)
     ]
     edges.sort(key=lambda edge: (edge.source, edge.code))
     event = describe.event(fit)
     return Ordinal(fit.tree.names, tuple(positions), tuple(edges), event, alpha, posterior.averaged)
+
+
+def selected_cells(fit: Fit, given: Selector | None) -> np.ndarray:
+    selected = matches(fit.tree.select(given or {}), fit.cells.codes)
+    if not selected.any():
+        raise CEGError(f"No row has {describe.selector(fit.tree, given or {})}.")
+    return selected
+
+
+def ranking(risks: np.ndarray, n: np.ndarray) -> np.ndarray:
+    """Descending risk; where that ties or is not known, descending count."""
+    return np.lexsort((-n, -risks[:, 0].round(12)))
+
+
+def stage_risks(posterior: Posterior, alpha: float) -> np.ndarray:
+    """The risk, lower limit and upper limit of each of the outcome's stages."""
+    estimates = posterior.node(len(posterior.fit.nodes) - 1)
+    figures = (estimates.stage_mean, *estimates.stage_interval(alpha))
+    return np.column_stack([figure[:, posterior.fit.event] for figure in figures])
 
 
 def _examples(layer: Layer) -> np.ndarray:
@@ -125,7 +141,7 @@ def _edges(
     example = _examples(layer)
     shown = fit.nodes[table.node].prior[layer.situation[example]] > 0
     if kept is not None:
-        taken = (table.of_cell >= 0) & (kept > 0)
+        taken = (table.of_cell >= 0) & kept
         shown = np.zeros_like(shown)
         shown[layer.position[table.of_cell[taken]], fit.cells.codes[taken, table.node]] = True
     return [
@@ -161,8 +177,7 @@ def _risks(graph: Graph, posterior: Posterior, alpha: float) -> list[np.ndarray]
         if layer is graph.layers[-1]:
             event[states], recorded[states] = chances[:, fit.event], 1
             stage = fit.nodes[-1].stage[layer.situation[_examples(layer)]]
-            figures = (estimates.stage_mean, *estimates.stage_interval(alpha))
-            risks.append(np.column_stack([figure[stage, fit.event] for figure in figures]))
+            risks.append(stage_risks(posterior, alpha)[stage])
             continue
         event[states] = np.einsum("sed,sed->sd", chances, event[layer.child])
         recorded[states] = np.einsum("sed,sed->sd", chances, recorded[layer.child])

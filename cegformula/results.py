@@ -25,8 +25,6 @@ if TYPE_CHECKING:
     from cegformula.prediction import Prediction, Predictor
     from cegformula.reduction import Reduction
 
-_EDGE_LABELS = ("level", "count", "probability")
-
 
 class CEGResults:
     """A selected staging, with estimates that are averaged over stagings.
@@ -299,7 +297,6 @@ class CEGResults:
         """
         from cegformula.plots import ceg
 
-        check_choice("labels", labels, _EDGE_LABELS)
         drawn, note = self._drawable(given)
         return ceg.plot(drawn, ax, labels, note)
 
@@ -342,15 +339,14 @@ class CEGResults:
         """The ordinal graph as Graphviz source."""
         from cegformula import export
 
-        check_choice("labels", labels, _EDGE_LABELS)
         return export.to_dot(self._ordinal(0.05), labels)
 
     def to_tikz(self, labels: str = "level") -> str:
         """The ordinal graph as a TikZ picture."""
         from cegformula import export
 
-        check_choice("labels", labels, _EDGE_LABELS)
-        return export.to_tikz(self._drawable()[0], labels)
+        drawn, note = self._drawable()
+        return export.to_tikz(drawn, labels, note)
 
     def report(self, path: str | os.PathLike[str]) -> None:
         """Write the findings, graphs and tables as one HTML file that needs no network."""

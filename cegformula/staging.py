@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from cegformula.counts import Cells, Finer, Situations, sum_by
-from cegformula.errors import CEGError
+from cegformula.errors import CEGError, check_choice
 from cegformula.priors import Prior
 from cegformula.tree import Tree
 
@@ -30,6 +30,14 @@ class Options:
     ignorability: str = "total"
     seed: int = 0
     progress: bool | str = "auto"
+
+    def __post_init__(self) -> None:
+        check_choice("method", self.method, ("auto", "exact", "ahc"))
+        check_choice("score", self.score, ("bayes", "bic", "aic"))
+        check_choice("ignorability", self.ignorability, ("total", "partial"))
+        check_max_parents(self.max_parents)
+        if self.progress not in ("auto", True, False):
+            raise CEGError(f"progress={self.progress!r} must be 'auto', True or False.")
 
 
 @dataclass(frozen=True, eq=False)
@@ -100,6 +108,12 @@ class Fit:
         return np.random.default_rng([self.options.seed, *purpose])
 
 
+def check_max_parents(max_parents: Any) -> None:
+    whole = isinstance(max_parents, int | np.integer) and not isinstance(max_parents, bool)
+    if not (max_parents >= 0 if whole else max_parents in (None, "auto")):
+        raise CEGError(f"max_parents={max_parents!r} must be 'auto', None or a whole number.")
+
+
 def seed_from(rng: Any) -> int:
     """A user's `rng=` as one whole number. A Generator, or None for a fresh one, draws it."""
     if rng is None or isinstance(rng, np.random.Generator):
@@ -107,3 +121,9 @@ def seed_from(rng: Any) -> int:
     if not isinstance(rng, int | np.integer) or rng < 0:
         raise CEGError(f"rng={rng!r} must be a whole number from 0 up, or a numpy Generator.")
     return int(rng)
+
+
+def by_first_appearance(stage: np.ndarray) -> np.ndarray:
+    """The same stages, numbered from 0 in the order of their first situations."""
+    _, first, group = np.unique(stage, return_index=True, return_inverse=True)
+    return np.argsort(np.argsort(first))[group]

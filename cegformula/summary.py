@@ -146,9 +146,8 @@ def _advice(views: Sequence[View], alpha: float) -> str:
     level = f"{100 * (1 - alpha):g}%"
     if all(staged.fixed for staged in views[0].posterior.fit.nodes):
         return f"The {level} intervals assume that the given staging is right."
-    if views[0].posterior.averaged:
-        return f"Report the averaged {level} intervals: conditional ones trust this one staging, and are too narrow."
-    return f"These {level} intervals trust this one staging, and are too narrow: report the averaged ones."
+    why = "conditional ones trust this one staging, and are too narrow"
+    return f"Report the averaged {level} intervals: {why}."
 
 
 def _stages_to_show(fit: Fit) -> dict[int, np.ndarray]:
@@ -213,7 +212,8 @@ def _positions(views: Sequence[View], alpha: float) -> Table | Text:
     note = ""
     if len(shown) > _POSITION_ROWS:
         early = [p for p in shown[: _POSITION_ROWS - 4] if p.node < shown[_POSITION_ROWS - 4].node]
-        note = f"{len(shown) - len(early):,} more of the {len(shown):,} positions are in res.positions."
+        hidden = len(shown) - len(early)
+        note = f"{hidden:,} more of the {len(shown):,} positions are in res.positions."
         shown = tuple(early)
     rows = []
     for i, p in enumerate(shown):

@@ -33,6 +33,14 @@ _LATEX = {
     "≥": r"$\geq$",
     "−": "$-$",
     "∞": r"$\infty$",
+    **{
+        letter: rf"$\{unicodedata.name(letter).split()[-1].lower().replace('lamda', 'lambda')}$"
+        for letter in "αβγδεζηθικλμνξπρστυφχψω"
+    },
+    **{
+        letter: rf"$\{unicodedata.name(letter).split()[-1].title().replace('Lamda', 'Lambda')}$"
+        for letter in "ΓΔΘΛΞΠΣΦΨΩ"
+    },
 }
 _NUMBER = re.compile(r"[-+]?[\d.,]*(inf|e[-+]?\d+)?%?( \([-+\d., to]*\))?")
 

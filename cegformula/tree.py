@@ -65,6 +65,10 @@ class Node:
         for candidate in (label, typed):
             if isinstance(candidate, Hashable) and candidate in self._codes:
                 return self._codes[candidate]
+        # Intervals and dates are typed, and saved, as their text.
+        spelt = [code for code, own in enumerate(self.labels) if str(own) == str(typed)]
+        if len(spelt) == 1:
+            return spelt[0]
         raise CEGError(f"{self.name} has no level {label!r}. {suggestion(label, self.labels)}")
 
     @cached_property

@@ -1,0 +1,167 @@
+"""A decision diagram as rules in words, and as an ordinal graph."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from cegformula import describe
+from cegformula.graph import SINK
+from cegformula.ordinal import Edge, Ordinal, Position, ranking, selected_cells, stage_risks
+from cegformula.posterior import Posterior
+from cegformula.reduced.diagram import Ask, Visit, onward, visits
+from cegformula.reduced.paths import Paths
+from cegformula.tree import Selector
+
+ALPHA = 0.05
+
+
+@dataclass(frozen=True, eq=False)
+class View:
+    """A diagram with the estimates at its ends.
+
+    `moved` marks the paths that were given another stage, and `earlier` counts the positions
+    before the outcome's in the full graph, whose names the final positions keep.
+    """
+
+    posterior: Posterior
+    paths: Paths
+    diagram: Ask | int
+    moved: np.ndarray
+    earlier: int
+
+    def rules(self) -> pd.DataFrame:
+        """One row for each way to a final position, in descending order of risk."""
+        tree, table = self.posterior.fit.tree, self.paths.table
+        final = self._final_positions()
+        rank = {stage: i for i, stage in enumerate(final)}
+        ends = [visit for visit in self._visits() if not isinstance(visit.part, Ask)]
+        rows = []
+        for visit in sorted(ends, key=lambda visit: rank[self._stage(visit)]):
+            p = final[self._stage(visit)]
+            n, paths = table.n[visit.rows].sum(), tree.paths(table.parents, table.codes[visit.rows])
+            rows.append((self._words(visit), p.name, p.stage, n, p.risk, p.lower, p.upper, paths))
+        columns = ["rule", "position", "stage", "n", "risk", "ci_lower", "ci_upper", "paths"]
+        return pd.DataFrame(rows, columns=columns)
+
+    def ordinal(self, given: Selector | None = None) -> Ordinal:
+        fit = self.posterior.fit
+        ways: dict[Ask, list[Visit]] = {}
+        for visit in self._visits():
+            if isinstance(visit.part, Ask):
+                ways.setdefault(visit.part, []).append(visit)
+        depth = _depths(ways)
+        titles = self._titles(depth)
+        figures = {part: self._figures(_rows(arrivals)) for part, arrivals in ways.items()}
+        order = sorted(ways, key=lambda part: (depth[part], -figures[part][1]))
+        positions = [
+            Position(
+                f"i{i + 1}", depth[p], -1, *figures[p], "; or ".join(map(self._words, ways[p]))
+            )
+            for i, p in enumerate(order)
+        ]
+        final = self._final_positions(len(titles))
+        index: dict[Ask | int, int] = {part: i for i, part in enumerate([*order, *final])}
+        chosen = np.zeros(len(self.moved) + 1, dtype=bool)
+        chosen[self.paths.table.of_cell[selected_cells(fit, given)]] = True
+        edges = [
+            edge
+            for part in order
+            for edge in self._question_edges(part, ways[part], index, titles[depth[part]], chosen)
+        ]
+        reached = set(fit.nodes[-1].stage[self.paths.situation[chosen[:-1]]].tolist())
+        edges += [e for s in final if s in reached for e in self._outcome_edges(s, index[s])]
+        everything = (*positions, *final.values())
+        columns = (*titles, fit.tree.names[-1])
+        event = describe.event(fit)
+        return Ordinal(columns, everything, tuple(edges), event, ALPHA, self.posterior.averaged)
+
+    def _visits(self) -> list[Visit]:
+        return list(visits(self.diagram, self.paths.asked, len(self.moved)))
+
+    def _stage(self, visit: Visit) -> int:
+        return int(self.posterior.fit.nodes[-1].stage[self.paths.situation[visit.rows[0]]])
+
+    def _words(self, visit: Visit) -> str:
+        clauses = (self.paths.asked[q].clause(answers) for q, answers in visit.route)
+        return ", ".join(clauses) or describe.EVERYONE
+
+    def _titles(self, depth: dict[Ask, int]) -> list[str]:
+        """Each column's variable, or nothing where its positions ask about different ones."""
+        asked: list[set[str]] = [set() for _ in range(max(depth.values(), default=-1) + 1)]
+        for part, column in depth.items():
+            asked[column].add(self.paths.asked[part.question].variable)
+        return [names.pop() if len(names) == 1 else "" for names in asked]
+
+    def _figures(self, rows: np.ndarray) -> tuple[float, float, float, float]:
+        """The count of some paths, and their risk with its interval."""
+        fit = self.posterior.fit
+        estimates = self.posterior.node(len(fit.nodes) - 1)
+        n, situation = self.paths.table.n[rows], self.paths.situation[rows]
+        draws = estimates.draws[:, situation, fit.event] @ n / n.sum()
+        lower, upper = np.quantile(draws, [ALPHA / 2, 1 - ALPHA / 2]).tolist()
+        return (
+            float(n.sum()),
+            float(estimates.mean[situation, fit.event] @ n / n.sum()),
+            lower,
+            upper,
+        )
+
+    def _final_positions(self, column: int = 0) -> dict[int, Position]:
+        fit = self.posterior.fit
+        outcome = len(fit.nodes) - 1
+        n, words = fit.nodes[outcome].stage_counts.sum(axis=1), describe.stages(fit, outcome)
+        risks = stage_risks(self.posterior, ALPHA)
+        return {
+            s: Position(f"w{self.earlier + i + 1}", column, s, n[s], *risks[s].tolist(), words[s])
+            for i, s in enumerate(ranking(risks, n).tolist())
+        }
+
+    def _question_edges(
+        self,
+        part: Ask,
+        arrivals: Sequence[Visit],
+        index: dict[Ask | int, int],
+        title: str,
+        chosen: np.ndarray,
+    ) -> list[Edge]:
+        question, n = self.paths.asked[part.question], self.paths.table.n
+        everyone = Visit(part, (), _rows(arrivals))
+        edges = []
+        for code, branch in enumerate(onward(everyone, self.paths.asked)):
+            answers, count = branch.route[-1][1], float(n[branch.rows].sum())
+            ends = not isinstance(branch.part, Ask)
+            if chosen[branch.rows].any():
+                edge = Edge(
+                    index[part],
+                    index[branch.part],
+                    code,
+                    question.either(answers) if title else question.clause(answers),
+                    count,
+                    count / float(n[everyone.rows].sum()),
+                    dashed=all(question.answers[i].is_missing for i in answers),
+                    flagged=ends and bool(self.moved[branch.rows].any()),
+                )
+                edges.append(edge)
+        return edges
+
+    def _outcome_edges(self, stage: int, source: int) -> list[Edge]:
+        fit = self.posterior.fit
+        staged, chances = fit.nodes[-1], self.posterior.node(len(fit.nodes) - 1).stage_mean
+        return [
+            Edge(source, SINK, code, label, staged.stage_counts[stage, code], chances[stage, code])
+            for code, label in enumerate(fit.tree.nodes[-1].labels)
+            if staged.stage_prior[stage, code] > 0
+        ]
+
+
+def _rows(arrivals: Sequence[Visit]) -> np.ndarray:
+    return np.concatenate([visit.rows for visit in arrivals])
+
+
+def _depths(ways: dict[Ask, list[Visit]]) -> dict[Ask, int]:
+    """A question's column is that of its longest way in, so every edge points to the right."""
+    return {part: max(len(visit.route) for visit in arrivals) for part, arrivals in ways.items()}

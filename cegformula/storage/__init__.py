@@ -1,0 +1,65 @@
+"""Saved fits: versioned JSON with counts and no rows. docs/saving.md describes the format."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+import os
+from pathlib import Path
+from typing import Any
+
+from patsy import EvalEnvironment
+
+from cegformula.data import Dataset
+from cegformula.errors import DataError
+from cegformula.files import write_atomically
+from cegformula.staging import Fit
+from cegformula.storage import reading, writing
+
+FORMAT = "cegformula"
+VERSION = 1
+
+
+def save(path: str | os.PathLike[str], data: Dataset, fit: Fit, averaged: bool) -> None:
+    body = writing.to_json(data, fit, averaged)
+    document = {"format": FORMAT, "version": VERSION, "sha256": checksum(body), "fit": body}
+    write_atomically(path, json.dumps(document, separators=(",", ":")) + "\n")
+
+
+def load(path: str | os.PathLike[str], env: EvalEnvironment | None) -> reading.Saved:
+    name = os.fspath(path)
+    try:
+        document = json.loads(Path(path).expanduser().read_bytes())
+    except (ValueError, RecursionError) as cause:
+        raise DataError(
+            f"{name} is damaged, or is not a saved fit: it is not JSON ({cause})."
+        ) from None
+    if not isinstance(document, dict) or document.get("format") != FORMAT:
+        raise DataError(f"{name} is not a saved fit. load() reads what res.save() wrote.")
+    version = document.get("version")
+    if isinstance(version, int) and version > VERSION:
+        raise DataError(
+            f"{name} has format version {version}, which is newer than this cegformula reads "
+            f"({VERSION}). Upgrade cegformula."
+        )
+    try:
+        reading.require(version == VERSION, "no known version")
+        reading.require(document["sha256"] == checksum(document["fit"]), "wrong checksum")
+        return reading.from_json(document["fit"], env)
+    except (
+        ArithmeticError,
+        AttributeError,
+        LookupError,
+        RecursionError,
+        TypeError,
+        ValueError,
+    ) as cause:
+        raise DataError(
+            f"{name} is damaged or was edited ({cause!s:.200}). Save the fit again."
+        ) from None
+
+
+def checksum(body: Any) -> str:
+    """One changed digit would otherwise load, and give a wrong number."""
+    text = json.dumps(body, sort_keys=True, separators=(",", ":"))
+    return hashlib.sha256(text.encode()).hexdigest()
