@@ -1,0 +1,142 @@
+"""A node's posterior, averaged over its stagings."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from cegformula.averaging.exact import MOST_UNITS, Exact
+from cegformula.averaging.sampled import Sampled
+from cegformula.averaging.target import Target
+from cegformula.counts import distinct, sum_by
+from cegformula.errors import warn
+from cegformula.posterior import Drawn, GivenStaging, NodePosterior, Nodewise, Posterior
+from cegformula.rules import Constraints
+from cegformula.staging import Fit, StagedNode
+
+_NUMBERS_AT_ONCE = 500_000
+
+
+def averaged(fit: Fit) -> Posterior:
+    """The posterior that allows for not knowing the staging."""
+    return Nodewise(fit, True, _average_fitted)
+
+
+def average_node(
+    staged: StagedNode, prior_is_table: bool, rng: np.random.Generator, n_draws: int
+) -> NodePosterior:
+    """Average over one node's stagings, unless the user fixed its staging."""
+    if staged.fixed or not len(staged.stage):
+        return GivenStaging(staged, rng, n_draws)
+    return Averaged(staged, prior_is_table, rng, n_draws)
+
+
+def _average_fitted(fit: Fit, node: int, rng: np.random.Generator, n_draws: int) -> NodePosterior:
+    estimates = average_node(fit.nodes[node], fit.prior.kind == "table", rng, n_draws)
+    if isinstance(estimates, Averaged) and not estimates.converged:
+        warn(
+            f"Averaging over the stagings of {fit.tree.names[node]}, which has "
+            f"{len(fit.nodes[node].stage):,} situations, stopped before its chains agreed. See "
+            "whether the estimates hold under another fit(rng=...), or lower max_parents."
+        )
+    return estimates
+
+
+@dataclass(frozen=True, eq=False)
+class Block:
+    """Situations that share no stage with any others, with the unit of each and their edges."""
+
+    situations: np.ndarray
+    unit: np.ndarray
+    edges: np.ndarray
+    average: Exact | Sampled
+
+
+class Averaged(Drawn):
+    """A selected stage's estimate is that of its situations, weighted by their counts."""
+
+    def __init__(
+        self, staged: StagedNode, prior_is_table: bool, rng: np.random.Generator, n_draws: int
+    ) -> None:
+        super().__init__(staged, rng, n_draws)
+        self.blocks = list(_blocks(staged, prior_is_table, rng))
+        self.converged = all(block.average.converged for block in self.blocks)
+        self.mean = np.zeros(staged.prior.shape)
+        for block in self.blocks:
+            mean = block.average.mean / block.average.mean.sum(axis=1, keepdims=True)
+            self.mean[np.ix_(block.situations, block.edges)] = mean[block.unit]
+
+    @cached_property
+    def stage_mean(self) -> np.ndarray:
+        return self._by_stage(self.mean[None])[0]
+
+    @cached_property
+    def stage_sd(self) -> np.ndarray:
+        return self._stage_draws.std(axis=0)
+
+    def stage_interval(self, alpha: float) -> tuple[np.ndarray, np.ndarray]:
+        lower, upper = np.quantile(self._stage_draws, [alpha / 2, 1 - alpha / 2], axis=0)
+        return lower, upper
+
+    def coclustering(self) -> np.ndarray:
+        shared = np.zeros((len(self.mean), len(self.mean)))
+        for block in self.blocks:
+            own = block.average.coclustering()
+            np.fill_diagonal(own, 1)
+            shared[np.ix_(block.situations, block.situations)] = own[np.ix_(block.unit, block.unit)]
+        return np.minimum(shared, 1)
+
+    @cached_property
+    def _stage_draws(self) -> np.ndarray:
+        draws = self.draws
+        return np.concatenate([self._by_stage(draws[some]) for some in self._batches()])
+
+    def _by_stage(self, values: np.ndarray) -> np.ndarray:
+        """Averages within the selected stages, for an array of shape (any, situations, edges)."""
+        members, n = self.staged.members, self.staged.situations.n + 1e-100
+        order, starts = np.concatenate(members), np.cumsum([0, *map(len, members[:-1])])
+        sums = np.add.reduceat(values[:, order] * n[order, None], starts, axis=1)
+        return sums / np.add.reduceat(n[order], starts)[:, None]
+
+    def _batches(self) -> Iterator[slice]:
+        size = max(1, _NUMBERS_AT_ONCE // self.mean.size)
+        return (slice(start, start + size) for start in range(0, self.n_draws, size))
+
+    def _draw(self, rng: np.random.Generator) -> np.ndarray:
+        draws = np.zeros((self.n_draws, *self.mean.shape))
+        for block in self.blocks:
+            target, stagings = block.average.target, block.average.stagings(rng, self.n_draws)
+            for some in self._batches():
+                stages, place = target.stages(stagings[some])
+                drawn = np.zeros((len(stages), self.mean.shape[1]))
+                drawn[:, block.edges] = target.draw(rng, stages)
+                draws[some, block.situations] = drawn.take(place[:, block.unit], axis=0)
+        return draws
+
+
+def _blocks(staged: StagedNode, prior_is_table: bool, rng: np.random.Generator) -> Iterator[Block]:
+    rules = staged.constraints or Constraints.free(len(staged.stage))
+    block = distinct(np.column_stack([rules.block, staged.prior > 0]))[1]
+    for rows in np.split(np.argsort(block, kind="stable"), np.cumsum(np.bincount(block))[:-1]):
+        edges = np.flatnonzero(staged.prior[rows[0]] > 0)
+        example, unit = distinct(rules.unit[rows, None])
+        counts = sum_by(unit, staged.situations.counts[np.ix_(rows, edges)])
+        table = sum_by(unit, staged.prior[np.ix_(rows, edges)]) if prior_is_table else None
+        target = Target(counts, table, _rules_of_units(rules, rows, unit))
+        if len(target) <= MOST_UNITS:
+            yield Block(rows, unit, edges, Exact(target))
+        else:
+            yield Block(rows, unit, edges, Sampled(target, staged.stage[rows[example]], rng))
+
+
+def _rules_of_units(rules: Constraints, rows: np.ndarray, unit: np.ndarray) -> Constraints:
+    """The `apart` rules that have both their sides in a block, with a row for each unit."""
+    free = Constraints.free(unit.max() + 1)
+    binding = rules.marks[rows].any(axis=0).reshape(-1, 2).all(axis=1)
+    if not binding.any():
+        return free
+    marks = sum_by(unit, rules.marks[rows][:, binding.repeat(2)])
+    return replace(free, marks=marks, log_odds=rules.log_odds[binding])

@@ -1,0 +1,76 @@
+"""Stagings of many units, sampled by chains that run until they agree."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from cegformula.averaging.moves import Moves, renumber
+from cegformula.averaging.target import Target
+
+MOST_CHAINS, FEWEST_CHAINS = 32, 4
+_UNITS_IN_ALL_CHAINS = 1_600
+WARM_UP = 16
+KEPT = 32  # states of each chain, however long it runs
+# The share of an estimate's posterior variance that may lie between half-chains.
+TOLERANCE = 0.2
+MOST_THINNING = 64
+_MOST_UNIT_MOVES = {True: 2e7, False: 2e6}  # by whether all units move at once
+
+
+class Sampled:
+    """Half the chains start from `start`, and the rest from scattered stagings.
+
+    While they disagree, the run so far is discarded and followed by one twice as long.
+    """
+
+    def __init__(self, target: Target, start: np.ndarray, rng: np.random.Generator) -> None:
+        self.target = target
+        moves, state = Moves(target, rng), _starts(target, start, rng)
+        for _ in range(WARM_UP):
+            state = moves.sweep(state)
+        self._kept = np.empty((len(state), KEPT, len(target)), np.min_scalar_type(len(target)))
+        self.thinning = 1
+        while True:
+            for step in range(KEPT * self.thinning):
+                state = moves.sweep(state)
+                self._kept[:, step // self.thinning] = state
+            self.mean, self.disagreement = self._summarise()
+            self.converged = self.disagreement <= TOLERANCE
+            spent = self._kept.size * self.thinning >= _MOST_UNIT_MOVES[target.exchangeable]
+            if self.converged or spent or self.thinning >= MOST_THINNING:
+                break
+            self.thinning *= 2
+
+    def coclustering(self) -> np.ndarray:
+        stagings = self._kept.reshape(-1, len(self.target))
+        shared = np.zeros((len(self.target), len(self.target)), dtype=np.uint16)
+        for staging in stagings:
+            shared += staging[:, None] == staging
+        return shared / len(stagings)
+
+    def stagings(self, rng: np.random.Generator, n: int) -> np.ndarray:
+        """The kept states in random order, each used equally often."""
+        stagings = self._kept.reshape(-1, len(self.target))
+        return stagings[np.resize(rng.permutation(len(stagings)), n)]
+
+    def _summarise(self) -> tuple[np.ndarray, float]:
+        """The mean, and the largest share of an estimate's variance that is between half-chains."""
+        means, variances = [], []
+        for stagings in self._kept.reshape(-1, KEPT // 2, len(self.target)):
+            stages, stage = self.target.stages(stagings)
+            mean, variance = self.target.moments(stages)
+            means.append(mean[stage].mean(axis=0))
+            variances.append(variance[stage].mean(axis=0) + mean[stage].var(axis=0))
+        between = np.var(means, axis=0)
+        shares = between / (between + np.mean(variances, axis=0) + 1e-300)
+        return np.mean(means, axis=0), float(shares.max())
+
+
+def _starts(target: Target, start: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    chains = min(MOST_CHAINS, max(FEWEST_CHAINS, _UNITS_IN_ALL_CHAINS // len(target)))
+    state = rng.integers(np.arange(1, chains + 1)[:, None], size=(chains, len(target)))
+    state[::2] = start
+    if len(target.rules.log_odds):
+        # Cutting a lawful staging further keeps it lawful.
+        state[1::2] = 2 * start + state[1::2] % 2
+    return renumber(state)
