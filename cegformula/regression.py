@@ -11,10 +11,15 @@ from typing import Any
 
 import numpy as np
 
+from cegformula.errors import LimitError
+
 # The precision of each coefficient's normal prior. Two levels differ by a log odds ratio of sd 2.
 PENALTY = 0.5
 # The intercept is all but free. This keeps it finite where an edge has no rows.
 _INTERCEPT_PENALTY = 0.01
+MOST_COEFFICIENTS = 3_000
+MOST_DESIGN_VALUES = 250_000_000
+_VALUES_AT_ONCE = 500_000
 _MOST_STEPS = 100
 _TOLERANCE = 1e-8
 
@@ -37,6 +42,11 @@ class MainEffects:
 
     def design(self, codes: np.ndarray) -> np.ndarray:
         """A row for each row of codes. A code that never occurred has no effect."""
+        if len(codes) * self.width > MOST_DESIGN_VALUES:
+            raise LimitError(
+                f"The working model has {len(codes):,} distinct rows of {self.width:,} levels, and "
+                f"may hold {MOST_DESIGN_VALUES:,} values. Merge levels, or use fewer variables."
+            )
         matrix = np.ones((len(codes), self.width), order="F")
         start = 1
         for column, found in zip(codes.T, self.levels, strict=True):
@@ -58,7 +68,7 @@ class Model:
 
     def probabilities(self, design: np.ndarray) -> np.ndarray:
         """The probability of each edge, for each row of a design."""
-        return np.exp(_log_probabilities(design @ self.coefficients))
+        return edge_probabilities(design @ self.coefficients)
 
 
 def design(codes: np.ndarray) -> np.ndarray:
@@ -72,8 +82,12 @@ def fit(design: np.ndarray, counts: np.ndarray, penalty: Any = PENALTY) -> Model
     `penalty` is one number or one for each column, and suits columns of about unit scale.
     """
     basis = edge_basis(counts.shape[1])
-    ridge = np.broadcast_to(penalty, design.shape[1]).astype(float)
-    ridge[0] = _INTERCEPT_PENALTY
+    if design.shape[1] * basis.shape[1] > MOST_COEFFICIENTS:
+        raise LimitError(
+            f"The working model needs {design.shape[1] * basis.shape[1]:,} coefficients, and may "
+            f"have {MOST_COEFFICIENTS:,}. Merge the levels of the variables that have the most."
+        )
+    ridge = _ridge(design, penalty)
     n = counts.sum(axis=1)
 
     def objective(coefficients: np.ndarray) -> tuple[float, np.ndarray]:
@@ -86,14 +100,14 @@ def fit(design: np.ndarray, counts: np.ndarray, penalty: Any = PENALTY) -> Model
     for _ in range(_MOST_STEPS):
         gradient = design.T @ ((counts - n[:, None] * fitted) @ basis)
         gradient -= ridge[:, None] * coefficients
-        information = _information(design, n, fitted) + np.diag(np.tile(ridge, basis.shape[1]))
-        step = np.linalg.solve(information, gradient.T.ravel()).reshape(gradient.T.shape).T
+        curvature = information(design, n, fitted, penalty)
+        step = np.linalg.solve(curvature, gradient.T.ravel()).reshape(gradient.T.shape).T
         if (step * gradient).sum() < _TOLERANCE:
-            return Model(coefficients + step, information)
+            return Model(coefficients + step, curvature)
         while (tried := objective(coefficients + step))[0] < value - 1e-12 * abs(value):
             step /= 2
         coefficients, (value, fitted) = coefficients + step, tried
-    return Model(coefficients, information)
+    return Model(coefficients, curvature)
 
 
 def edge_basis(edges: int) -> np.ndarray:
@@ -103,19 +117,46 @@ def edge_basis(edges: int) -> np.ndarray:
     return helmert / np.sqrt(2 * contrast * (contrast + 1))
 
 
+def edge_probabilities(linear: np.ndarray) -> np.ndarray:
+    """From rows of `design @ coefficients`."""
+    return np.exp(_log_probabilities(linear))
+
+
 def _log_probabilities(linear: np.ndarray) -> np.ndarray:
     logits = edge_basis(linear.shape[1] + 1) @ linear.T
     logits -= logits.max(axis=0)
     return (logits - np.log(np.exp(logits).sum(axis=0))).T
 
 
-def _information(design: np.ndarray, n: np.ndarray, fitted: np.ndarray) -> np.ndarray:
+def information(
+    design: np.ndarray, n: np.ndarray, fitted: np.ndarray, penalty: Any = PENALTY
+) -> np.ndarray:
+    """The penalised information in `n` rows of each design row, at their fitted probabilities."""
+    ridge = np.tile(_ridge(design, penalty), fitted.shape[1] - 1)
+    total = np.diag(ridge)
+    size = max(2 * len(ridge), _VALUES_AT_ONCE // max(1, len(ridge)))
+    for start in range(0, len(design), size):
+        part = slice(start, start + size)
+        total += _likelihood_information(design[part], n[part], fitted[part])
+    return total
+
+
+def _likelihood_information(design: np.ndarray, n: np.ndarray, fitted: np.ndarray) -> np.ndarray:
+    def gram(matrix: np.ndarray, weights: np.ndarray) -> np.ndarray:
+        scaled = matrix * np.sqrt(weights)[:, None]
+        return scaled.T @ scaled
+
+    if fitted.shape[1] == 2:
+        return gram(design, n * fitted[:, 0] * fitted[:, 1])
     basis = edge_basis(fitted.shape[1])
-    centres = fitted @ basis
-    free, width = basis.shape[1], design.shape[1]
-    blocks = np.empty((free, width, free, width))
-    for a in range(free):
-        for b in range(a + 1):
-            weight = n * (fitted @ (basis[:, a] * basis[:, b]) - centres[:, a] * centres[:, b])
-            blocks[a, :, b] = blocks[b, :, a] = design.T @ (design * weight[:, None])
-    return blocks.reshape(free * width, free * width)
+    size = basis.shape[1] * design.shape[1]
+    each = np.array([gram(design, n * chance) for chance in fitted.T])
+    squares = np.tensordot(basis, basis[:, None, :, None] * each[:, :, None], (0, 0))
+    centres = ((fitted @ basis)[:, :, None] * design[:, None]).reshape(len(design), size)
+    return squares.reshape(size, size) - gram(centres, n)
+
+
+def _ridge(design: np.ndarray, penalty: Any) -> np.ndarray:
+    ridge = np.broadcast_to(penalty, design.shape[1]).astype(float)
+    ridge[0] = _INTERCEPT_PENALTY
+    return ridge

@@ -1,0 +1,159 @@
+"""Edge probabilities for sparse and unreached situations, borrowed from the working model.
+
+A situation's probabilities have a Dirichlet prior whose mean is the working model's fit and whose
+total weight, its strength, is averaged over a grid. Situations that stray from main effects make
+the weak strengths likely, and then each situation's own rows count for more.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import cached_property
+
+import numpy as np
+from scipy.special import betaincinv
+
+from cegformula import regression, scores
+from cegformula.counts import Situations
+from cegformula.errors import warn
+from cegformula.posterior import dirichlet
+from cegformula.tree import Tree
+
+STRENGTHS = 2.0 ** np.arange(1, 12)
+_ROWS_AT_ONCE = 20_000
+_SMALLEST = 1e-12
+
+
+def telling_columns(tree: Tree, nodes: Sequence[int]) -> list[int]:
+    """The places in `nodes` without each plain miss(x), which x's own skip already tells."""
+
+    def is_told(j: int) -> bool:
+        node = tree.nodes[j]
+        plain = node.kind == "miss" and len(node.labels) <= 2 and node.gate is None
+        value = tree.value_node(node.variable) if plain else None
+        return value is not None and value in nodes and tree.gate_nodes(value) == (j,)
+
+    return [place for place, j in enumerate(nodes) if not is_told(j)]
+
+
+def _affordable_columns(tree: Tree, table: Situations) -> list[int]:
+    """The parents that the working model reads: all, unless the node has very many levels."""
+    columns = telling_columns(tree, table.parents)
+    widths = {c: len(tree.nodes[table.parents[c]].labels) + 1 for c in columns}
+    free = table.counts.shape[1] - 1
+    while (1 + sum(widths.values())) * free > regression.MOST_COEFFICIENTS:
+        del widths[max(widths, key=widths.__getitem__)]
+    if left := [tree.names[table.parents[c]] for c in columns if c not in widths]:
+        warn(
+            f"Sparse paths to {tree.names[table.node]} don't borrow along {', '.join(left)}: the "
+            f"working model may have {regression.MOST_COEFFICIENTS:,} coefficients. Merge levels."
+        )
+    return list(widths)
+
+
+class Borrowed:
+    """One node's edge probabilities, for any codes of its table's parents.
+
+    `worth` is how many recorded rows each of a situation's rows is worth, which is less than one
+    where the counts are expected counts. `possible` marks the edges that each situation has.
+    """
+
+    def __init__(
+        self, tree: Tree, table: Situations, worth: np.ndarray, possible: np.ndarray, seed: int
+    ) -> None:
+        self._table = table
+        self._seed = seed
+        self._columns = _affordable_columns(tree, table)
+        self._effects = regression.MainEffects.of(table.codes[:, self._columns])
+        edges = table.counts.shape[1]
+        # Each has a last row for the unreached situations, which are numbered -1.
+        self._counts = np.vstack([table.counts * worth[:, None], np.zeros(edges)])
+        self._possible = np.vstack([possible, np.ones(edges, dtype=bool)])
+        design = self._design(table.codes)
+        self._model = regression.fit(design, table.counts)
+        self._fitted = self._model.probabilities(design)
+        centre = self._centre(self._fitted, np.arange(len(table)))
+        evidence = np.array(
+            [scores.log_marginal(self._counts[:-1], s * centre).sum() for s in STRENGTHS]
+        )
+        self._chances = np.exp(evidence - evidence.max())
+        self._chances /= self._chances.sum()
+
+    def mean(self, codes: np.ndarray, situation: np.ndarray) -> np.ndarray:
+        """Shape (rows, edges), given the parents' codes and where each row is in the table."""
+        centre = self._centre(self._probabilities(codes), situation)
+        counts = self._counts[situation]
+        n = counts.sum(axis=1, keepdims=True)
+        own = (1 / (STRENGTHS + n)) @ self._chances
+        return centre + own[:, None] * (counts - n * centre)
+
+    def spread(
+        self, codes: np.ndarray, situation: np.ndarray, edge: int, alpha: float
+    ) -> np.ndarray:
+        """Columns sd, lower and upper of one edge, from the Beta with its mean and variance."""
+        centre = self._centre(self._probabilities(codes), situation)[:, [edge]]
+        counts = self._counts[situation]
+        total = STRENGTHS + counts.sum(axis=1, keepdims=True)
+        means = (STRENGTHS * centre + counts[:, [edge]]) / total
+        modelled = np.concatenate([self._variance(part, edge) for part in _parts(codes)])
+        within = means * (1 - means) / (total + 1) + (STRENGTHS / total) ** 2 * modelled[:, None]
+        mean = means @ self._chances
+        variance = (within + (means - mean[:, None]) ** 2) @ self._chances
+        certain = (mean < _SMALLEST / 10) | (mean > 1 - _SMALLEST / 10)
+        inside = np.where(certain, 0.5, mean)
+        # Wider than this, a Beta puts nearly all of its weight at one end.
+        size = np.maximum(inside * (1 - inside) / np.maximum(variance, _SMALLEST**2) - 1, 1)
+        tails = np.array([[alpha / 2], [1 - alpha / 2]])
+        lower, upper = betaincinv(size * inside, size * (1 - inside), tails)
+        limits = np.column_stack([np.minimum(lower, mean), np.maximum(upper, mean)])
+        limits[certain] = mean[certain, None]
+        return np.column_stack([np.where(certain, 0, np.sqrt(variance)), limits])
+
+    def draws(
+        self, codes: np.ndarray, situation: np.ndarray, n_draws: int, rng: np.random.Generator
+    ) -> np.ndarray:
+        """Shape (rows, draws, edges). Draw d has the same coefficients in every call."""
+        shared = np.random.default_rng(self._seed)
+        strength = shared.choice(STRENGTHS, n_draws, p=self._chances)
+        width, free = self._model.coefficients.shape
+        noise = self._root @ shared.standard_normal((width * free, n_draws))
+        noise = noise.reshape(free, width, n_draws).transpose(1, 2, 0)
+        drawn = self._model.coefficients[:, None] + noise
+        linear = self._design(codes) @ drawn.reshape(width, n_draws * free)
+        fitted = regression.edge_probabilities(linear.reshape(len(codes) * n_draws, free))
+        fitted = fitted.reshape(len(codes), n_draws, free + 1)
+        centre = self._centre(fitted, situation[:, None])
+        return dirichlet(rng, strength[:, None] * centre + self._counts[situation, None])
+
+    def _design(self, codes: np.ndarray) -> np.ndarray:
+        return self._effects.design(codes[:, self._columns])
+
+    def _probabilities(self, codes: np.ndarray) -> np.ndarray:
+        return np.concatenate([self._model.probabilities(self._design(p)) for p in _parts(codes)])
+
+    def _centre(self, fitted: np.ndarray, situation: np.ndarray) -> np.ndarray:
+        weights = np.maximum(fitted, _SMALLEST) * self._possible[situation]
+        return weights / weights.sum(axis=-1, keepdims=True)
+
+    @cached_property
+    def _root(self) -> np.ndarray:
+        """A square root of the coefficients' covariance."""
+        n = self._counts[:-1].sum(axis=1, keepdims=True)
+        # The rows of a situation share its departure from main effects, so they tell less.
+        effective = n[:, 0] * (((STRENGTHS + 1) / (STRENGTHS + n)) @ self._chances)
+        design = self._design(self._table.codes)
+        information = regression.information(design, effective, self._fitted)
+        return np.linalg.inv(np.linalg.cholesky(information)).T
+
+    def _variance(self, codes: np.ndarray, edge: int) -> np.ndarray:
+        """Of the working model's probability of one edge, by the delta method."""
+        design = self._design(codes)
+        fitted = self._model.probabilities(design)
+        basis = regression.edge_basis(fitted.shape[1])
+        slopes = fitted[:, [edge]] * (basis[edge] - fitted @ basis)
+        gradient = (slopes[:, :, None] * design[:, None]).reshape(len(codes), len(self._root))
+        return ((gradient @ self._root) ** 2).sum(axis=1)
+
+
+def _parts(codes: np.ndarray) -> list[np.ndarray]:
+    return np.array_split(codes, 1 + len(codes) // _ROWS_AT_ONCE)

@@ -1,0 +1,115 @@
+"""Summing over the paths that agree with what is known, one node at a time."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from cegformula.counts import distinct, sum_by
+from cegformula.prediction.laws import Law
+from cegformula.tree import SKIPPED, Tree
+
+_GOLDEN = (5**0.5 - 1) / 2
+
+
+@dataclass(frozen=True, eq=False)
+class Paths:
+    """Partial paths in order of `row`, the starting row that each one agrees with.
+
+    Column 0 of `weights` is a path's probability under the means, up to a factor for its row,
+    and the other columns are draws. `thinned` says that some paths stand for others.
+    """
+
+    row: np.ndarray
+    codes: np.ndarray
+    weights: np.ndarray
+    thinned: bool = False
+
+    def average(self, values: np.ndarray, rows: int) -> np.ndarray:
+        """Each row's weighted mean of its paths' values, for each column of weights."""
+        with np.errstate(invalid="ignore"):
+            weighted = sum_by(self.row, self.weights * values, rows)
+            return weighted / sum_by(self.row, self.weights, rows)
+
+
+@dataclass(frozen=True, eq=False)
+class Walk:
+    """A sum over the nodes of `laws`, which keeps at most `most` paths for each starting row.
+
+    `allowed` limits some nodes to some edges. The codes of the nodes in `keep` are still there at
+    the end; paths that differ in nothing that is read later are merged.
+    """
+
+    tree: Tree
+    laws: Mapping[int, Law]
+    allowed: Mapping[int, Sequence[int]]
+    keep: Collection[int]
+    most: int
+    n_draws: int = 0
+
+    def run(self, known: np.ndarray, rng: np.random.Generator) -> Paths:
+        """The paths for rows of codes, with a column per node. A negative code is left open."""
+        last_read = {
+            read: j
+            for j, law in sorted(self.laws.items())
+            for read in (j, *law.table.parents, *self.tree.gate_nodes(j))
+        }
+        paths = Paths(np.arange(len(known)), known, np.ones((len(known), 1 + self.n_draws)))
+        for j in sorted(self.laws):
+            paths = self._step(paths, j, rng)
+            spent = [i for i, last in last_read.items() if last == j and i not in self.keep]
+            paths = _thin(_merge(paths, spent) if spent else paths, self.most, j)
+        return paths
+
+    def _step(self, paths: Paths, node: int, rng: np.random.Generator) -> Paths:
+        law, code = self.laws[node], paths.codes[:, node]
+        edges = len(self.tree.nodes[node].labels)
+        met = self.tree.applies(node, paths.codes)
+        # A row's only path needs no weight for an edge that is known: the factor would cancel.
+        weighed = met & ((code < 0) | (np.bincount(paths.row)[paths.row] > 1))
+        # The last edge is the way round the node.
+        chances = np.ones((len(code), edges + 1, 1 + self.n_draws))
+        if weighed.any():
+            chances[weighed, :edges, 0] = law.mean(paths.codes[weighed])
+            if self.n_draws:
+                drawn = law.draws(paths.codes[weighed], self.n_draws, rng)
+                chances[weighed, :edges, 1:] = drawn.transpose(0, 2, 1)
+        taken = (code[:, None] == np.arange(edges + 1)) | (code < 0)[:, None]
+        taken &= np.column_stack([met] * edges + [~met]) & (chances[:, :, 0] > 0)
+        if node in self.allowed:
+            taken &= np.isin(np.arange(edges + 1), self.allowed[node])
+        parent, edge = np.nonzero(taken)
+        codes = paths.codes[parent]
+        codes[:, node] = np.where(edge == edges, SKIPPED, edge)
+        weights = paths.weights[parent] * chances[parent, edge]
+        row = paths.row[parent]
+        # Rescaled at each step, so that a long path's weight can't underflow.
+        weights /= np.bincount(row, weights[:, 0])[row, None]
+        return Paths(row, codes, weights, paths.thinned)
+
+
+def _merge(paths: Paths, spent: Sequence[int]) -> Paths:
+    codes = paths.codes.copy()
+    codes[:, spent] = SKIPPED
+    example, group = distinct(np.column_stack([paths.row, distinct(codes)[1]]))
+    return Paths(paths.row[example], codes[example], sum_by(group, paths.weights), paths.thinned)
+
+
+def _thin(paths: Paths, most: int, node: int) -> Paths:
+    """Where a row has too many paths, keep its heavy ones and a systematic sample of the rest."""
+    crowded = np.bincount(paths.row)[paths.row] > most
+    if not crowded.any():
+        return paths
+    chance = np.where(crowded, np.minimum(paths.weights[:, 0] * most, 1), 1)
+    # Whole numbers add up exactly, so a row's sample doesn't depend on the rows beside it.
+    unit = 2**32
+    steps = np.ceil(chance * unit).astype(np.int64)
+    before = np.cumsum(steps) - steps
+    before += int((node + 1) * _GOLDEN % 1 * unit) - before[np.searchsorted(paths.row, paths.row)]
+    kept = (before + steps) // unit > before // unit
+    weights = paths.weights[kept] / chance[kept, None]
+    return replace(
+        paths, row=paths.row[kept], codes=paths.codes[kept], weights=weights, thinned=True
+    )
