@@ -1,0 +1,47 @@
+"""rpy2's data frames and formulas as arguments in Python. They go the way that R's own calls do."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from patsy import EvalEnvironment
+
+from cegformula.errors import CEGError
+from cegformula.rbridge import incoming, session, wire
+from cegformula.rbridge.dispatch import namespace
+from cegformula.rbridge.link import RFunction
+
+
+def from_r(formula: Any, data: Any, env: EvalEnvironment) -> tuple[Any, Any, EvalEnvironment]:
+    """A formula's text, the rows, and where to find names: in an R formula's environment first."""
+    data = rows_from_r(data)
+    if _is_r(formula):
+        columns = _strings([str(name) for name in getattr(data, "columns", ())])
+        found = _export("formula_for_python", formula, columns)
+        names = namespace(found["names"])
+        values = {name: item for name, item in names.items() if not isinstance(item, RFunction)}
+        formula, env = found["text"], EvalEnvironment([values, env.namespace])
+    return formula, data, env
+
+
+def rows_from_r(data: Any) -> Any:
+    """An R data frame as a pandas frame, indexed by its row names. Other data stay as they are."""
+    return _export("as_rows", data) if _is_r(data) else data
+
+
+def _is_r(thing: Any) -> bool:
+    return type(thing).__module__.startswith("rpy2.")
+
+
+def _strings(items: list[str]) -> Any:
+    from rpy2.rinterface import StrSexpVector
+
+    return StrSexpVector(items)
+
+
+def _export(function: str, *arguments: Any) -> Any:
+    package = session.package()
+    reply = wire.read(session.as_bytes(package["export"](function, *arguments))).fields()
+    if "error" in reply:
+        raise CEGError(reply["error"].values[0])
+    return incoming.value(reply["value"])

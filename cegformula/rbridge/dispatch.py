@@ -1,0 +1,118 @@
+"""The one entry point for R. It names no member, so a new one needs only its R function."""
+
+from __future__ import annotations
+
+import io
+import warnings
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import numpy as np
+
+import cegformula
+from cegformula.errors import CEGError, CEGWarning, DataError, FormulaError, LimitError
+from cegformula.formula import translate, vocabulary
+from cegformula.rbridge import incoming, outgoing, spelling, wire
+from cegformula.rbridge.link import Link, RFunction, link
+from cegformula.rbridge.wire import Vector
+
+_CONDITIONS = {
+    FormulaError: "ceg_formula_error",
+    DataError: "ceg_data_error",
+    LimitError: "ceg_limit_error",
+}
+_OWN_FUNCTIONS = {
+    *(*vocabulary.FUNCTIONS, *vocabulary.R_NAMES, *vocabulary.SUMMARIES, *translate.SPECIAL),
+    *("c", "list", "factor", "as.factor"),
+}
+
+
+def dispatch(request: Any, answer: Callable[[bytearray], Any]) -> bytearray:
+    """Carry out a serialized request. Errors and warnings go back as data, with the value.
+
+    Args:
+        request: An R list of `member`, `target` (NULL for the package), `args` and `figure`.
+        answer: The R function that runs the caller's functions and hands over saved objects.
+    """
+    outer = link.set(Link(answer))
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always", CEGWarning)
+        try:
+            reply = {"value": outgoing.value(_perform(**incoming.value(wire.read(request))))}
+        except Exception as error:  # R must get a condition, never a traceback
+            reply = {"error": _error(error)}
+        finally:
+            link.reset(outer)
+    reply["warnings"] = Vector(wire.LIST, [_warning(each.message) for each in caught])
+    return wire.write(wire.named_list(reply))
+
+
+def namespace(found: Mapping[str, Any]) -> dict[str, Any]:
+    """The caller's names in a formula, from `formula_names()` in r/R/formula.R.
+
+    A package's function gives way to the formula's own of that name, which remembers its state.
+    """
+    packaged: dict[str, RFunction] = dict(found["packaged"])
+    return {k: f for k, f in packaged.items() if k not in _OWN_FUNCTIONS} | dict(found["own"])
+
+
+def _perform(member: str, target: Any, args: Any, figure: Any) -> Any:
+    args = dict(args)
+    if "eval_env" in args:
+        args["eval_env"] = namespace(args["eval_env"])
+    if member in _FOR_R:
+        return _FOR_R[member](target, **args)
+    found = getattr(_owner(target, member), member)
+    result = found(**args) if callable(found) else found
+    return result if figure is None else _picture(result.figure, **figure)
+
+
+def _owner(target: Any, member: str) -> Any:
+    """What has the member: a fit also answers for its model."""
+    for owner in (cegformula,) if target is None else (target, getattr(target, "model", None)):
+        if member in dir(owner) or owner is cegformula:
+            return owner
+    if hasattr(target, "fit") and hasattr(cegformula.CEGResults, member):
+        raise CEGError(f"{member}() needs a fitted model: call fit() on this one first.")
+    raise CEGError(f"{member}() doesn't apply to this object. Its help page says what it takes.")
+
+
+def _picture(figure: Any, file: str | None, pixels: list[float] | None) -> Vector | None:
+    """Write a figure to a file, or else make an R raster of it that fits in `pixels`."""
+    import matplotlib.pyplot as plt
+
+    try:
+        if file is not None:
+            return figure.savefig(file, dpi=300)
+        dpi = min(np.asarray(pixels) / figure.get_size_inches())
+        figure.savefig(png := io.BytesIO(), format="png", dpi=dpi, pil_kwargs={"compress_level": 0})
+    finally:
+        plt.close(figure)
+    png.seek(0)
+    rgba = np.rint(255 * plt.imread(png)).astype("u1")
+    attributes = {"dim": outgoing.value(rgba.shape[:2]), "class": wire.characters("nativeRaster")}
+    return Vector(wire.INTEGER, rgba.view("i4").ravel(), attributes)
+
+
+def _condition(message: str, *classes: str) -> Vector:
+    fields = {"message": wire.characters(message), "call": Vector(wire.NULL)}
+    return wire.named_list(fields, *classes, "condition")
+
+
+def _error(error: Exception) -> Vector:
+    classes = [name for kind, name in _CONDITIONS.items() if isinstance(error, kind)]
+    plain = isinstance(error, CEGError | OSError)
+    message = spelling.hint(str(error)) if plain else f"{type(error).__name__}: {error}"
+    return _condition(message, *classes, "ceg_error", "error")
+
+
+def _warning(warning: Warning | str) -> Vector:
+    return _condition(spelling.hint(str(warning)), "ceg_warning", "warning")
+
+
+# What R asks for that is no member. "identity" shows what a value becomes on its way.
+_FOR_R: dict[str, Callable[..., Any]] = {
+    "identity": lambda _, x: x,
+    "format": lambda target: str(target).replace("; see .summary()", "; see summary()"),
+    "r_formula": lambda target: spelling.formula(target.formula),
+}

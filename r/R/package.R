@@ -1,0 +1,8 @@
+#' cegformula: chain event graphs and informative missingness
+#'
+#' Start with [ceg()] and [fit.ceg_model()], or with `vignette("cegformula")`.
+#'
+#' @importFrom stats coef confint fitted formula logLik nobs predict simulate update
+#' @importFrom utils .DollarNames
+#' @keywords internal
+"_PACKAGE"

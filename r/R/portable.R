@@ -1,0 +1,134 @@
+# R values cut down to what cegformula/rbridge/incoming.py reads: bare vectors and lists, in UTF-8,
+# with a `role` where the type alone doesn't say what they are.
+
+pack <- function(x) serialize(x, NULL, xdr = FALSE, version = 2)
+
+with_role <- function(x, role, ...) {
+  attributes(x) <- list(role = role, ...)
+  x
+}
+
+portable <- function(x) {
+  if (is.null(x)) return(NULL)
+  if (inherits(x, "portable")) return(x[[1]])
+  if (inherits(x, "ceg_object")) return(with_role(.subset2(x, "token"), "object"))
+  if (is.data.frame(x)) return(portable_frame(x))
+  if (is.list(x)) {
+    items <- lapply(unclass(x), portable)
+  } else if (is.character(x) || is.factor(x)) {
+    items <- utf8(as.character(x))
+  } else if (is.numeric(x) || is.logical(x) || inherits(x, c("Date", "POSIXct"))) {
+    items <- portable_numbers(x)
+  } else {
+    refuse("An argument is of class ", class(x)[1], ". Give a vector, a list or a data frame.")
+  }
+  if (any(nzchar(names(x)))) {
+    if (anyDuplicated(names(x)) || !all(nzchar(names(x)))) {
+      refuse("Each value needs a name of its own, but the names are ", deparse1(names(x)), ". ",
+             'For several levels of a node, write list(node = c("a", "b")).')
+    }
+    names(items) <- utf8(names(x))
+  }
+  items
+}
+
+# Marks a value that portable() must leave as it is.
+as_is <- function(x) structure(list(x), class = "portable")
+
+as_column <- function(x) as_is(with_role(list(portable_column(x)), "column"))
+
+utf8 <- function(x) {
+  attributes(x) <- NULL
+  # In the C locale, enc2utf8() would spoil text that is UTF-8 already.
+  if (length(x) && !l10n_info()[["Latin-1"]]) Encoding(x)[Encoding(x) == "unknown"] <- "UTF-8"
+  enc2utf8(x)
+}
+
+portable_frame <- function(x, each = portable_column) {
+  rows <- if (.row_names_info(x) > 0) attr(x, "row.names") else with_role(nrow(x), "count")
+  if (is.character(rows)) rows <- utf8(rows)
+  with_role(lapply(x, each), "frame", names = utf8(names(x)), rows = rows)
+}
+
+# The list columns of a prior table hold paths. Those of the data can't be used, and aren't sent.
+portable_paths <- function(x) {
+  if (!is.list(x)) return(portable_column(x))
+  lapply(unname(x), function(path) portable(as.list(unname(path))))
+}
+
+portable_column <- function(x) {
+  if (inherits(x, "POSIXlt")) x <- as.POSIXct(x)
+  if (inherits(x, "haven_labelled")) return(portable_labelled(x))
+  if (is.factor(x)) return(portable_factor(x))
+  if (is.list(x) || NCOL(x) != 1) return(with_role(NROW(x), "nested"))
+  if (is.character(x) || is.complex(x) || is.raw(x)) {
+    x <- as.character(x)
+    levels <- unique(x)
+    return(coded(match(x, levels), utf8(levels), "character"))
+  }
+  portable_numbers(x)
+}
+
+portable_numbers <- function(x) {
+  if (inherits(x, "Date")) return(with_role(as.double(x) * 86400, "time"))
+  # The time on the clock, which is what a formula that compares it with a date means.
+  if (inherits(x, "POSIXct")) {
+    clock <- as.POSIXlt(x)
+    seconds <- 3600 * clock$hour + 60 * clock$min + clock$sec
+    return(with_role(as.double(as.Date(clock)) * 86400 + seconds, "time"))
+  }
+  if (inherits(x, "integer64")) x <- as.double(x)
+  attributes(x) <- NULL
+  x
+}
+
+portable_factor <- function(x) {
+  levels <- utf8(levels(x))
+  levels[is.na(levels)] <- "<NA>"
+  # Two spellings of one text, in different encodings, are one level.
+  if (anyDuplicated(levels)) {
+    return(coded(match(levels, unique(levels))[x], unique(levels), "factor"))
+  }
+  coded(x, levels, if (is.ordered(x)) "ordered" else "factor")
+}
+
+# Few levels travel as bytes, a quarter of the size, in which NA becomes 0.
+coded <- function(codes, levels, role) {
+  codes <- if (length(levels) < 128) suppressWarnings(as.raw(codes)) else as.integer(codes)
+  attributes(codes) <- list(role = role, levels = levels)
+  codes
+}
+
+# Labels stand for their values, in the values' order. Values without a label stay numbers.
+portable_labelled <- function(x) {
+  labels <- attr(x, "labels", exact = TRUE)
+  values <- as.vector(unclass(x))
+  values[is_user_missing(x)] <- NA
+  distinct <- sort(unique(values), method = "radix")
+  label <- match(distinct, labels)
+  if (all(is.na(label))) return(portable_column(values))
+  levels <- as.list(distinct)
+  levels[!is.na(label)] <- utf8(names(labels)[label[!is.na(label)]])
+  levels <- lapply(levels, portable)
+  coded(match(levels, unique(levels))[match(values, distinct)], unique(levels), "factor")
+}
+
+is_user_missing <- function(x) {
+  values <- as.vector(unclass(x))
+  range <- attr(x, "na_range", exact = TRUE)
+  in_range <- if (is.null(range)) FALSE else !is.na(values) & values >= range[1] & values <= range[2]
+  values %in% attr(x, "na_values", exact = TRUE) | in_range
+}
+
+as_rows <- function(data) {
+  if (is.table(data)) {
+    refuse("data is a table of counts. Give as.data.frame(data), with freq_weights = Freq.")
+  }
+  if (is.matrix(data)) data <- as.data.frame(data)
+  if (is.list(data) && !is.object(data) && length(unique(lengths(data))) == 1) data <- list2DF(data)
+  if (!is.data.frame(data)) {
+    refuse("data must be a data frame, but is of class ", class(data)[1], ".",
+           class = "ceg_data_error")
+  }
+  data
+}

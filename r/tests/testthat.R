@@ -1,0 +1,4 @@
+library(testthat)
+library(cegformula)
+
+test_check("cegformula")

@@ -1,0 +1,29 @@
+needs_python()
+
+test_that("errors are classed, with their caret and no traceback", {
+  error <- expect_error(ceg(survival ~ birthwait, mersey), class = "ceg_formula_error")
+  expect_s3_class(error, "ceg_error")
+  expect_match(conditionMessage(error), "birthweight.*\n    survival ~ birthwait\n {15}\\^{9}$")
+  expect_error(ceg(survival ~ mental, mersey, missing = "raise"), class = "ceg_data_error")
+  expect_error(ceg_load(tempfile()), class = "ceg_error")
+})
+
+test_that("hints are in R's spelling, and work as they stand", {
+  data <- data.frame(x = rep(c("a", "b", "?"), 5))
+  warning <- expect_warning(ceg(~x, data), class = "ceg_warning")
+  hint <- regmatches(warning$message, regexpr("miss\\(x, codes=c\\([^)]*\\)\\)", warning$message))
+  expect_no_warning(model <- ceg(stats::as.formula(paste("~", hint, "/ x")), data))
+  expect_identical(levels(model)$x, c("a", "b"))
+  expect_error(probability(mersey_fit(), "severe"), 'list("birthweight" = "very low")', fixed = TRUE)
+})
+
+test_that("a wrong object or argument is named", {
+  res <- mersey_fit()
+  expect_error(stages(model(res)), "call fit()", fixed = TRUE, class = "ceg_error")
+  expect_error(stages(mersey), "data.frame", class = "ceg_error")
+  expect_error(predict(res, data = mersey), "data = mersey.*newdata", class = "ceg_error")
+  expect_error(fit(model(res), metod = "ahc"), "metod", class = "ceg_error")
+  expect_error(bounds(res, list(mental = "severe", mental = "not severe")), "name of its own")
+  expect_error(ceg(survival ~ mental, table(mersey)), "freq_weights", class = "ceg_error")
+  expect_error(confint(res, level = 95), "0.95", class = "ceg_error")
+})
