@@ -1,0 +1,239 @@
+"""A fit against its rivals: criteria, Bayes factors, other stagings, other orders, other fits."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+from numbers import Integral
+
+import numpy as np
+import pandas as pd
+
+from cegformula import scores
+from cegformula.counts import Cells, Situations, distinct, situations, sum_by
+from cegformula.errors import CEGError, LimitError
+from cegformula.search import fixed, stage_node
+from cegformula.search.alternatives import Alternatives
+from cegformula.search.blocks import members
+from cegformula.search.order import DECIMALS
+from cegformula.staging import Fit, Options, StagedNode
+from cegformula.tree import Path, Tree
+
+MOST_ALTERNATIVES = 25_000
+
+Stages = list[list[Path]]
+
+
+def criteria(fit: Fit) -> tuple[float, float, int, float, float]:
+    """The log marginal likelihood, log-likelihood, free parameters, AIC and BIC."""
+    llf = sum(float(scores.log_likelihood(s.stage_counts).sum()) for s in fit.nodes)
+    df = sum(int(scores.free_parameters(s.stage_counts, s.stage_prior).sum()) for s in fit.nodes)
+    bic = df * math.log(fit.cells.total) - 2 * llf
+    return _log_marginal(fit), llf, df, 2 * df - 2 * llf, bic
+
+
+def bayes_factors(fit: Fit) -> dict[str, float]:
+    """The log Bayes factor of the fit against each rival. Only the runner-up obeys the rules."""
+    own = _log_marginal(fit)
+    return {
+        "saturated": own - _saturated(fit),
+        "independent": own - _restaged(fit, "independent"),
+        "bn": own - _restaged(fit, "bn"),
+        "runner-up": _against_runner_up(fit),
+    }
+
+
+def staging_paths(fit: Fit) -> dict[str, Stages]:
+    """Each node's stages as lists of paths."""
+    return {
+        name: _stages(fit.tree, staged.situations, staged.stage)
+        for name, staged in zip(fit.tree.names, fit.nodes, strict=True)
+    }
+
+
+def alternatives(fit: Fit, node: int, top: int) -> pd.DataFrame:
+    """A node's best stagings. `log_bf` is positive where it favours the selected one."""
+    if isinstance(top, bool) or not isinstance(top, Integral) or top < 1:
+        raise CEGError(f"top={top!r} must be a whole number from 1 up.")
+    staged = fit.nodes[node]
+    most = MOST_ALTERNATIVES if len(staged.stage) <= 16 else 100
+    if top > most:
+        raise LimitError(
+            f"top={top:,} is too many for {fit.tree.names[node]}: use at most {most:,}."
+        )
+    search = Alternatives(staged)
+    ranked, total, own = search.ranked(top), search.log_total(), _node_score(staged, staged.stage)
+    rows = [
+        (
+            _stages(fit.tree, staged.situations, stage),
+            own - _node_score(staged, stage),
+            math.exp(score - total),
+            np.array_equal(stage, staged.stage),
+        )
+        for score, stage in ranked
+    ]
+    return pd.DataFrame(rows, columns=["staging", "log_bf", "probability", "selected"])
+
+
+def orders(fit: Fit) -> pd.DataFrame:
+    """The best orders. `log_bf` is the lead of the selected one, in the searched score."""
+    found = fit.orders or ((fit.tree.names, sum(staged.score for staged in fit.nodes)),)
+    rows = []
+    for names, score in found:
+        lead = found[0][1] - score
+        tied = round(lead, DECIMALS) == 0
+        formula = fit.tree.reordered([fit.tree.index(name) for name in names]).formula()
+        rows.append((formula, names, score, 0.0 if tied else lead, tied))
+    frame = pd.DataFrame(rows, columns=["formula", "order", "score", "log_bf", "tied"])
+    return frame.assign(tied=frame["tied"] & (frame["tied"].sum() > 1))
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Comparison:
+    """One fit against another on the same rows. Positive logs favour the first.
+
+    Attributes:
+        log_bf: The log Bayes factor.
+        log_likelihood_ratio: The difference in `llf`. It has no p-value, because a test would
+            not allow for the search.
+        df_difference: How many more parameters the first has.
+        differences: The stages that only one fit has: `node`, `fit` ("this" or "other"), `paths`.
+    """
+
+    log_bf: float
+    log_likelihood_ratio: float
+    df_difference: int
+    differences: pd.DataFrame
+
+    @property
+    def bayes_factor(self) -> float:
+        """The Bayes factor, which is infinite past about exp(709)."""
+        return _exp(self.log_bf)
+
+    @property
+    def likelihood_ratio(self) -> float:
+        """The ratio of the maximised likelihoods."""
+        return _exp(self.log_likelihood_ratio)
+
+    def __repr__(self) -> str:
+        nodes = ", ".join(dict.fromkeys(self.differences["node"]))
+        return (
+            "This fit against the other (a positive log favours this one)\n"
+            f"  log Bayes factor      {self.log_bf:.2f}\n"
+            f"  log likelihood ratio  {self.log_likelihood_ratio:.2f}\n"
+            f"  extra parameters      {self.df_difference}\n"
+            + (f"The stages differ at {nodes}: see .differences." if nodes else "No stages differ.")
+        )
+
+
+def compare(fit: Fit, other: Fit) -> Comparison:
+    """Compare two fits of the same counts, whatever their orders, priors and stagings."""
+    _check_same_rows(fit, other)
+    mine, theirs = criteria(fit), criteria(other)
+    rows = []
+    for name in fit.tree.names:
+        first, second = _stage_contents(fit, name), _stage_contents(other, name)
+        rows += [(name, "this", paths) for key, paths in first.items() if key not in second]
+        rows += [(name, "other", paths) for key, paths in second.items() if key not in first]
+    differences = pd.DataFrame(rows, columns=["node", "fit", "paths"])
+    return Comparison(mine[0] - theirs[0], mine[1] - theirs[1], mine[2] - theirs[2], differences)
+
+
+def _check_same_rows(fit: Fit, other: Fit) -> None:
+    why = "so their scores are of different data and can't be compared"
+    if fit.recorded.has_unknown or other.recorded.has_unknown:
+        raise CEGError('compare() needs every path to be known: fit both with missing="node".')
+    if odd := set(fit.tree.names) ^ set(other.tree.names):
+        raise CEGError(
+            f"Only one of the fits has {', '.join(sorted(odd))}, {why}. Fit both with the same "
+            "variables on the same rows, and use staging= to say that one has no effect."
+        )
+    for node in fit.tree.nodes:
+        twin = other.tree.nodes[other.tree.index(node.name)]
+        if set(node.labels) != set(twin.labels):
+            raise CEGError(f"The fits have different levels of {node.name}, {why}.")
+    (codes, weights), (other_codes, other_weights) = _sorted_cells(fit), _sorted_cells(other)
+    if not (np.array_equal(codes, other_codes) and np.allclose(weights, other_weights, 1e-12, 0)):
+        raise CEGError(
+            f"The fits are on different rows (n = {fit.cells.total:,.10g} and "
+            f"{other.cells.total:,.10g}), {why}. Use the same data, subset and missing= in both."
+        )
+
+
+def _common_codes(fit: Fit) -> np.ndarray:
+    """The cells, coded in a way that doesn't depend on the order of nodes or levels."""
+    columns = []
+    for j in np.argsort(fit.tree.names):
+        rank = np.argsort(np.argsort([str(label) for label in fit.tree.nodes[j].labels]))
+        columns.append(np.append(rank, -1).astype(np.int32)[fit.cells.codes[:, j]])
+    return np.array(columns).T
+
+
+def _sorted_cells(fit: Fit) -> tuple[np.ndarray, np.ndarray]:
+    cells = Cells.from_rows(_common_codes(fit), fit.cells.weights)
+    return cells.codes, cells.weights
+
+
+def _stage_contents(fit: Fit, name: str) -> dict[bytes, list[Path]]:
+    """Each stage's paths, under a key made of the cells that pass through it."""
+    staged = fit.nodes[fit.tree.index(name)]
+    situation = staged.situations.of_cell[distinct(_common_codes(fit))[0]]
+    cells = members(np.append(staged.stage, -1)[situation] + 1)[1:]
+    listed = _stages(fit.tree, staged.situations, staged.stage)
+    return {own.tobytes(): paths for own, paths in zip(cells, listed, strict=True)}
+
+
+def _stages(tree: Tree, table: Situations, stage: np.ndarray) -> Stages:
+    paths = fixed.paths(tree, table)
+    return [[paths[i] for i in own] for own in members(stage) if len(own)]
+
+
+def _node_score(staged: StagedNode, stage: np.ndarray) -> float:
+    sums = sum_by(stage, staged.situations.counts), sum_by(stage, staged.prior)
+    return float(scores.log_marginal(*sums).sum())
+
+
+def _log_marginal(fit: Fit) -> float:
+    return sum(_node_score(staged, staged.stage) for staged in fit.nodes)
+
+
+def _restaged(fit: Fit, staging: str) -> float:
+    options, nobs = Options(staging=staging), fit.cells.total
+    return sum(stage_node(fit.tree, s.situations, s.prior, options, nobs).score for s in fit.nodes)
+
+
+def _saturated(fit: Fit) -> float:
+    """The score with no situations merged, over every node's whole past."""
+    tree, cells, prior = fit.tree, fit.cells, fit.prior
+    if all(staged.whole_past for staged in fit.nodes):
+        return _restaged(fit, "saturated")
+    if prior.kind == "table":
+        tables = [situations(tree, cells, j) for j in range(len(tree.nodes))]
+        return sum(
+            float(scores.log_marginal(t.counts, prior.weights(tree, t)).sum()) for t in tables
+        )
+    # An edge weighs as much as the situation that it leads to, so all but the leaves cancel.
+    last = len(tree.nodes) - 1 - np.argmax(cells.codes[:, ::-1] >= 0, axis=1)
+    total = -float(scores.log_rising(np.array(prior.size), np.array(cells.total)))
+    for j in np.unique(last).tolist():
+        table = situations(tree, Cells(cells.codes[last == j], cells.weights[last == j]), j)
+        taken = table.counts > 0
+        total += scores.log_rising(prior.weights(tree, table)[taken], table.counts[taken]).sum()
+    return float(total)
+
+
+def _against_runner_up(fit: Fit) -> float:
+    """Against the likeliest staging that differs at one node; NaN if there is none."""
+    rivals = []
+    for staged in fit.nodes:
+        own, limits = _node_score(staged, staged.stage), staged.constraints
+        own_odds = 0.0 if limits is None else limits.log_prior(staged.stage)
+        for score, stage in Alternatives(staged).ranked(2):
+            if not np.array_equal(stage, staged.stage):
+                rivals.append((own + own_odds - score, own - _node_score(staged, stage)))
+    return min(rivals)[1] if rivals else math.nan
+
+
+def _exp(value: float) -> float:
+    with np.errstate(over="ignore"):
+        return float(np.exp(value))

@@ -1,0 +1,126 @@
+"""The heuristic for wide nodes: good starts, improved by moves, merges and splits."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from cegformula.progress import track
+from cegformula.search.ahc import ahc
+from cegformula.search.blocks import TOLERANCE, Objective, members, renumbered, stage_sums
+from cegformula.search.cuts import best_in_each, projection, sorted_cuts
+
+_CUT_PLACES = 96
+_AHC_ITEMS = 256
+_DESTINATIONS = 3
+_MOST_ROUNDS = 50
+
+
+def heuristic(items: np.ndarray, objective: Objective) -> np.ndarray:
+    """The best of the local optima that the starts lead to."""
+    found = [refine(items, objective, start) for start in _starts(items, objective)]
+    return max(found, key=lambda stage: objective.total(items, stage))
+
+
+def _starts(items: np.ndarray, objective: Objective) -> Iterator[np.ndarray]:
+    # The two sides of an apart() rule would interleave on one line, so each gets its own.
+    sides = objective.sides(items)
+    stage = np.zeros(items.shape[1], dtype=np.intp)
+    for own in members(sides):
+        stage[own] = stage.max() + 1 + sorted_cuts(items[:, own], objective, _CUT_PLACES)
+    yield renumbered(stage)
+    if items.shape[1] <= _AHC_ITEMS:
+        yield ahc(items, objective)
+
+
+def refine(items: np.ndarray, objective: Objective, stage: np.ndarray) -> np.ndarray:
+    """Move, merge and split until none of them helps."""
+    score, idle = objective.total(items, stage), 0
+    steps = (_moved, _merged, _split)
+    for turn in track(range(_MOST_ROUNDS * len(steps)), "Improving stages"):
+        proposed = steps[turn % len(steps)](items, objective, stage)
+        reached = objective.total(items, proposed)
+        if reached > score + TOLERANCE:
+            stage, score, idle = proposed, reached, 0
+        elif (idle := idle + 1) == len(steps):
+            break
+    return stage
+
+
+def move_gains(
+    items: np.ndarray, objective: Objective, stage: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """For each item, a column of likely new stages, an empty one last, and each move's gain."""
+    sums = stage_sums(items, stage)
+    size = sums.shape[1]
+    destination = np.vstack([_nearest(items, objective, sums, stage), np.full(len(stage), size)])
+    sums = np.column_stack([sums, np.zeros(len(sums))])
+    scores = objective(sums)
+    leaving = objective(np.maximum(sums[:, stage] - items, 0)) - scores[stage]
+    gains = objective(sums[:, destination] + items[:, None]) - scores[destination] + leaving
+    gains[destination == stage] = -np.inf
+    gains[-1, np.bincount(stage)[stage] == 1] = -np.inf
+    return destination, gains
+
+
+def _nearest(
+    items: np.ndarray, objective: Objective, sums: np.ndarray, stage: np.ndarray
+) -> np.ndarray:
+    """The other stages under which each item's counts are likeliest."""
+    size, edges = sums.shape[1], objective.edges
+    if size * len(stage) <= 2_000 or size <= _DESTINATIONS:
+        return np.repeat(np.arange(size)[:, None], len(stage), axis=1)
+    fit = items[:edges].T @ np.log((sums[:edges] + 0.01) / (sums[edges] + 0.01 * edges))
+    if objective.constraints is not None:
+        marks = objective.marks(items).T[:, None] + objective.marks(sums).T
+        fit += objective.constraints.penalty(marks)
+    nearest = [stage]
+    for _ in range(_DESTINATIONS):
+        fit[np.arange(len(stage)), nearest[-1]] = -np.inf
+        nearest.append(fit.argmax(axis=1))
+    return np.array(nearest[1:])
+
+
+def _moved(items: np.ndarray, objective: Objective, stage: np.ndarray) -> np.ndarray:
+    """Make every gainful move at once, or the better half of them if they clash, and so on."""
+    destination, gains = move_gains(items, objective, stage)
+    best = gains.argmax(axis=0), np.arange(len(stage))
+    gain, destination = gains[best], destination[best]
+    alone = destination > stage.max()
+    destination[alone] += np.flatnonzero(alone)
+    movers = np.argsort(-gain, kind="stable")[: np.count_nonzero(gain > TOLERANCE)]
+    score = objective.total(items, stage)
+    while len(movers):
+        moved = stage.copy()
+        moved[movers] = destination[movers]
+        moved = renumbered(moved)
+        if objective.total(items, moved) > score + TOLERANCE:
+            return moved
+        movers = movers[: len(movers) // 2]
+    return stage
+
+
+def _merged(items: np.ndarray, objective: Objective, stage: np.ndarray) -> np.ndarray:
+    return ahc(stage_sums(items, stage), objective, through_losses=False)[stage]
+
+
+def _split(items: np.ndarray, objective: Objective, stage: np.ndarray) -> np.ndarray:
+    beyond, gains = best_splits(items, objective, stage)
+    return renumbered(2 * stage + (beyond & (gains[stage] > TOLERANCE)))
+
+
+def best_splits(
+    items: np.ndarray, objective: Objective, stage: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Which items lie beyond their stage's best cut in two, and what each stage's cut gains."""
+    order = np.lexsort([projection(items, objective.edges, stage), stage])
+    own, lasts = stage[order], np.cumsum(np.bincount(stage)) - 1
+    running = np.cumsum(items[:, order], axis=1)
+    ends = running[:, lasts]
+    before = running - np.column_stack([np.zeros(len(items)), ends[:, :-1]])[:, own]
+    whole = objective(stage_sums(items, stage))
+    gains = objective(before) + objective(ends[:, own] - running) - whole[own]
+    gains[lasts] = -np.inf
+    cut = best_in_each(gains, own)
+    return np.argsort(order) > cut[stage], gains[cut]

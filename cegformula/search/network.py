@@ -1,0 +1,59 @@
+"""A node of a Bayesian network: one stage for each combination of some earlier nodes."""
+
+from __future__ import annotations
+
+from functools import cache
+
+import numpy as np
+
+from cegformula.counts import Situations, distinct, sum_by
+from cegformula.errors import CEGError, LimitError
+from cegformula.rules import Constraints
+from cegformula.scores import stage_scores
+from cegformula.search.subsets import best_of_all, stepwise
+from cegformula.staging import Options
+
+QUICK_NODES = 10
+MOST_NODES = 16
+
+
+def best_staging(
+    name: str,
+    table: Situations,
+    prior: np.ndarray,
+    limits: Constraints | None,
+    options: Options,
+    nobs: float,
+) -> tuple[np.ndarray, bool]:
+    """The stages of the best parent set that obeys the rules, and whether all sets were tried."""
+    varying = np.flatnonzero((table.codes != table.codes[:1]).any(axis=0)).tolist()
+    edge_set = distinct((prior > 0).astype(np.int8))[1]
+    columns = np.asfortranarray(np.column_stack([table.codes, edge_set]))
+
+    def stages(parents: tuple[int, ...]) -> np.ndarray:
+        return distinct(columns[:, [*parents, -1]])[1]
+
+    @cache
+    def score(parents: tuple[int, ...]) -> float:
+        stage = stages(parents)
+        sums = sum_by(stage, table.counts), sum_by(stage, prior)
+        log_prior = 0.0 if limits is None else limits.log_prior(stage)
+        return float(stage_scores(options.score, *sums, nobs).sum()) + log_prior
+
+    if options.method == "exact" and len(varying) > MOST_NODES:
+        raise LimitError(
+            f'method="exact" can choose among at most {MOST_NODES} parents, but {name} has '
+            f'{len(varying)}. Use method="auto".'
+        )
+    exhaustive = options.method == "exact" or len(varying) <= QUICK_NODES
+    if exhaustive:
+        parents = best_of_all(varying, len(varying), score)
+    else:
+        starts = ((), tuple(varying))
+        parents = max((stepwise(varying, len(varying), score, s) for s in starts), key=score)
+    if score(parents) == -np.inf:
+        raise CEGError(
+            f'No Bayesian network that was tried obeys the rules for {name}. Drop staging="bn" '
+            "or the rules."
+        )
+    return stages(parents), exhaustive

@@ -1,0 +1,104 @@
+"""Which earlier nodes tell a node's situations apart: all of them, or the best few."""
+
+from __future__ import annotations
+
+from collections.abc import Collection
+from functools import cache, lru_cache
+
+import numpy as np
+
+from cegformula.counts import Cells, Situations, distinct, situations
+from cegformula.priors import Prior
+from cegformula.scores import stage_scores
+from cegformula.search.subsets import best_of_all, count_subsets, stepwise
+from cegformula.staging import Options
+from cegformula.tree import Tree
+
+AUTO_PARENTS = 3
+WIDE_SITUATIONS = 16
+FEW_ROWS = 10
+# Scoring a parent set costs about as much as counting its cells, and this many more.
+_OVERHEAD_CELLS = 30_000
+_AFFORDABLE_CELLS = 6_000_000
+
+Nodes = tuple[int, ...]
+
+
+class ParentChooser:
+    """Applies `max_parents`. A variable counts once, with its `miss` node."""
+
+    def __init__(self, tree: Tree, cells: Cells, prior: Prior, options: Options) -> None:
+        self.tree, self.cells, self.prior, self.options = tree, cells, prior, options
+        self.score = cache(self._score)
+        self._grouped = lru_cache(2 * len(tree.nodes))(self._group)
+        self._counted = lru_cache(4)(self._count)
+
+    def parents(self, node: int, past: Nodes, required: Collection[int]) -> Nodes:
+        """The nodes of `past` to stage over. Those that rules read are `required`."""
+        limit = self.options.max_parents
+        if limit is None or (limit == "auto" and not self._too_wide(node, past)):
+            return past
+        variables: dict[str, Nodes] = {}
+        for j in past:
+            variable = self.tree.nodes[j].variable
+            variables[variable] = (*variables.get(variable, ()), j)
+        variables.pop(self.tree.nodes[node].variable, None)
+        if limit != "auto" and int(limit) >= len(variables):
+            return past
+        kept = tuple(own for own in variables.values() if any(j in required for j in own))
+        free = [own for own in variables.values() if own not in kept]
+        room = max(0, (AUTO_PARENTS if limit == "auto" else int(limit)) - len(kept))
+        work = count_subsets(len(free), room) * (len(self.cells.weights) + _OVERHEAD_CELLS)
+        search = best_of_all if work <= _AFFORDABLE_CELLS else stepwise
+        chosen = search(free, room, lambda added: self.score(node, kept + added))
+        if len(chosen) == len(free):
+            return past
+        read = {j for own in kept + chosen for j in own}
+        return tuple(j for j in past if j in read or j in required)
+
+    def _too_wide(self, node: int, past: Nodes) -> bool:
+        through = self.cells.codes[:, node] >= 0
+        most = max(WIDE_SITUATIONS, self.cells.weights @ through / FEW_ROWS)
+        if len(through) <= most:
+            return False
+        for length in range(1, len(past) + 1):
+            example, history = self._grouped(past[:length])
+            if len(example) > most and np.count_nonzero(np.bincount(history[through])) > most:
+                return True
+        return False
+
+    def _group(self, nodes: Nodes) -> tuple[np.ndarray, np.ndarray]:
+        """A cell of each combination of some nodes' codes, and each cell's combination."""
+        if not nodes:
+            return distinct(self.cells.codes[:, :0])
+        earlier = self._grouped(nodes[:-1])[1]
+        return distinct(np.array([earlier, self.cells.codes[:, nodes[-1]]]).T)
+
+    def _score(self, node: int, variables: tuple[Nodes, ...]) -> float:
+        """The node's score with a stage for each combination of the variables."""
+        table = self._table(node, variables)
+        weights = self.prior.weights(self.tree, table)
+        scores = stage_scores(self.options.score, table.counts, weights, self.cells.total)
+        return float(scores.sum())
+
+    def _count(self, node: int, nodes: Nodes) -> tuple[Situations, np.ndarray]:
+        """The situations, and each cell's slot in their counts: the last if it has none."""
+        table = situations(self.tree, self.cells, node, nodes)
+        slot = table.of_cell * np.intp(table.counts.shape[1]) + self.cells.codes[:, node]
+        return table, np.where(table.of_cell >= 0, slot, table.counts.size)
+
+    def _table(self, node: int, variables: tuple[Nodes, ...]) -> Situations:
+        """Counts without `of_cell`. Sets that differ in the last variable share the other work."""
+        earlier, slot = self._counted(node, sum(variables[:-1], ()))
+        if not variables:
+            return earlier
+        example, value = self._grouped(variables[-1])
+        parents, slots = earlier.parents + variables[-1], earlier.counts.size + 1
+        if len(example) * slots > len(slot):
+            return situations(self.tree, self.cells, node, parents)
+        counts = np.bincount(value * slots + slot, self.cells.weights, len(example) * slots)
+        counts = counts.reshape(-1, slots)[:, :-1].reshape(len(example), *earlier.counts.shape)
+        added, situation = np.nonzero(counts.any(axis=2))
+        values = self.cells.codes[example[added]][:, variables[-1]]
+        codes = np.column_stack([earlier.codes[situation], values])
+        return Situations(node, parents, codes, counts[added, situation], slot[:0])
