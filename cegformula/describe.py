@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import reduce
-from itertools import accumulate
+from itertools import accumulate, pairwise
 from operator import and_, or_
 
 import numpy as np
@@ -17,6 +18,7 @@ from cegformula.tree import OBSERVED, UNKNOWN, Selector, Tree
 EVERYONE = "all rows"
 _MOST_CLAUSES = 6
 _MOST_FREE_NAMED = 2
+_BIN = re.compile(r"([(\[])(-inf|[-+.\de]+), (inf|[-+.\de]+)([)\]])")
 _OUR_WORDS = ("missing", "recorded", "not asked", "unknown value")
 
 
@@ -46,9 +48,25 @@ class Question:
         return " or ".join(words)
 
     def clause(self, chosen: Sequence[int]) -> str:
+        if (span := self._span(chosen)) is not None:
+            return span
         words = self.either(chosen)
         named = self.answers[min(chosen)]
         return f"{self.variable} {'= ' * (named.is_level and words.startswith(named.words))}{words}"
+
+    def _span(self, chosen: Sequence[int]) -> str | None:
+        """Neighbouring bins as one inequality, such as "40 < age <= 60"."""
+        bins = [_BIN.fullmatch(self.answers[i].words) for i in sorted(chosen)]
+        parts = [match.groups() for match in bins if match]
+        if len(parts) < len(bins) or any(a[2] != b[1] for a, b in pairwise(parts)):
+            return None
+        (opening, low), (high, closing) = parts[0][:2], parts[-1][2:]
+        from_low, to_high = "=" * (opening == "["), "=" * (closing == "]")
+        if low == "-inf":
+            return None if high == "inf" else f"{self.variable} <{to_high} {high}"
+        if high == "inf":
+            return f"{self.variable} >{from_low} {low}"
+        return f"{low} <{from_low} {self.variable} <{to_high} {high}"
 
 
 def questions(tree: Tree, nodes: Sequence[int], codes: np.ndarray) -> list[Question]:

@@ -164,9 +164,11 @@ def _stages_to_show(fit: Fit) -> dict[int, np.ndarray]:
     shown = {last: largest(last, max(4, _OUTCOME_ROWS // rows_each(last)))}
     room = _OTHER_ROWS
     for node in sorted(range(last), key=lambda j: (fit.tree.nodes[j].kind == "value", -j)):
-        needed = fit.nodes[node].n_stages * rows_each(node)
+        staged = fit.nodes[node]
+        # The stages of a wide node take several lines each to describe.
+        needed = staged.n_stages * rows_each(node) + len(staged.situations) // 3
         if needed <= room:
-            shown[node], room = largest(node, needed), room - needed
+            shown[node], room = largest(node, staged.n_stages), room - needed
     return dict(sorted(shown.items(), reverse=True))
 
 

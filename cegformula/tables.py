@@ -162,7 +162,7 @@ class Table:
         return "\n".join([*lines, *_wrap(self.note, WIDTH)])
 
     def _lines(self, row: Sequence[str], widths: list[int], indent: str) -> str:
-        cells = [_wrap(cell, width) for cell, width in zip(row, widths, strict=True)]
+        cells = [_wrap_clauses(cell, width) for cell, width in zip(row, widths, strict=True)]
         lines = []
         for i in range(max(map(len, cells))):
             parts = []
@@ -292,6 +292,15 @@ def _width(text: str) -> int:
         return len(text)
     wide = sum(unicodedata.east_asian_width(character) in "WF" for character in text)
     return len(text) + wide - sum(unicodedata.combining(character) > 0 for character in text)
+
+
+def _wrap_clauses(text: str, width: int) -> list[str]:
+    """Alternatives that don't fit on one line are easier to read on a line each."""
+    if _width(text) <= width or "; or " not in text or width < _NARROWEST:
+        return _wrap(text, width)
+    first, *others = re.split("(?<=;) (?=or )", text)
+    lines = _wrap(first, width)
+    return lines + [_GAP + line for clause in others for line in _wrap(clause, width - len(_GAP))]
 
 
 def _wrap(text: str, width: int) -> list[str]:
