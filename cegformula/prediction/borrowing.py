@@ -2,7 +2,8 @@
 
 A situation's probabilities have a Dirichlet prior whose mean is the working model's fit and whose
 total weight, its strength, is averaged over a grid. Situations that stray from main effects make
-the weak strengths likely, and then each situation's own rows count for more.
+the weak strengths likely, and then each situation's own rows count for more. Any one situation may
+also stray alone, so that a plain exception, such as 20 events in 25 rows, is not shrunk away.
 """
 
 from __future__ import annotations
@@ -11,7 +12,7 @@ from collections.abc import Sequence
 from functools import cached_property
 
 import numpy as np
-from scipy.special import betaincinv
+from scipy.special import betaincinv, softmax
 
 from cegformula import regression, scores
 from cegformula.counts import Situations
@@ -19,7 +20,9 @@ from cegformula.errors import warn
 from cegformula.posterior import dirichlet
 from cegformula.tree import Tree
 
-STRENGTHS = 2.0 ** np.arange(1, 12)
+# The first is the strength of a situation that strays alone. The node shares one of the others.
+STRENGTHS = 2.0 ** np.arange(12)
+_STRAY_CHANCE = 0.01
 _ROWS_AT_ONCE = 20_000
 _SMALLEST = 1e-12
 
@@ -72,19 +75,18 @@ class Borrowed:
         design = self._design(table.codes)
         self._model = regression.fit(design, table.counts)
         self._fitted = self._model.probabilities(design)
-        centre = self._centre(self._fitted, np.arange(len(table)))
-        evidence = np.array(
-            [scores.log_marginal(self._counts[:-1], s * centre).sum() for s in STRENGTHS]
+        centre = np.vstack([self._centre(self._fitted, np.arange(len(table))), np.ones(edges)])
+        self._shared, self._strays = _weigh_strengths(self._counts, centre)
+        self._chances = np.column_stack(
+            [self._strays @ self._shared, (1 - self._strays) * self._shared]
         )
-        self._chances = np.exp(evidence - evidence.max())
-        self._chances /= self._chances.sum()
 
     def mean(self, codes: np.ndarray, situation: np.ndarray) -> np.ndarray:
         """Shape (rows, edges), given the parents' codes and where each row is in the table."""
         centre = self._centre(self._probabilities(codes), situation)
         counts = self._counts[situation]
         n = counts.sum(axis=1, keepdims=True)
-        own = (1 / (STRENGTHS + n)) @ self._chances
+        own = (self._chances[situation] / (STRENGTHS + n)).sum(axis=1)
         return centre + own[:, None] * (counts - n * centre)
 
     def spread(
@@ -97,8 +99,9 @@ class Borrowed:
         means = (STRENGTHS * centre + counts[:, [edge]]) / total
         modelled = np.concatenate([self._variance(part, edge) for part in _parts(codes)])
         within = means * (1 - means) / (total + 1) + (STRENGTHS / total) ** 2 * modelled[:, None]
-        mean = means @ self._chances
-        variance = (within + (means - mean[:, None]) ** 2) @ self._chances
+        chances = self._chances[situation]
+        mean = (chances * means).sum(axis=1)
+        variance = (chances * (within + (means - mean[:, None]) ** 2)).sum(axis=1)
         certain = (mean < _SMALLEST / 10) | (mean > 1 - _SMALLEST / 10)
         inside = np.where(certain, 0.5, mean)
         # Wider than this, a Beta puts nearly all of its weight at one end.
@@ -114,7 +117,9 @@ class Borrowed:
     ) -> np.ndarray:
         """Shape (rows, draws, edges). Draw d has the same coefficients in every call."""
         shared = np.random.default_rng(self._seed)
-        strength = shared.choice(STRENGTHS, n_draws, p=self._chances)
+        picked = shared.choice(len(self._shared), n_draws, p=self._shared)
+        strays = rng.random((len(codes), n_draws)) < self._strays[situation][:, picked]
+        strength = STRENGTHS[np.where(strays, 0, 1 + picked)]
         width, free = self._model.coefficients.shape
         noise = self._root @ shared.standard_normal((width * free, n_draws))
         noise = noise.reshape(free, width, n_draws).transpose(1, 2, 0)
@@ -123,7 +128,7 @@ class Borrowed:
         fitted = regression.edge_probabilities(linear.reshape(len(codes) * n_draws, free))
         fitted = fitted.reshape(len(codes), n_draws, free + 1)
         centre = self._centre(fitted, situation[:, None])
-        return dirichlet(rng, strength[:, None] * centre + self._counts[situation, None])
+        return dirichlet(rng, strength[:, :, None] * centre + self._counts[situation, None])
 
     def _design(self, codes: np.ndarray) -> np.ndarray:
         return self._effects.design(codes[:, self._columns])
@@ -140,7 +145,7 @@ class Borrowed:
         """A square root of the coefficients' covariance."""
         n = self._counts[:-1].sum(axis=1, keepdims=True)
         # The rows of a situation share its departure from main effects, so they tell less.
-        effective = n[:, 0] * (((STRENGTHS + 1) / (STRENGTHS + n)) @ self._chances)
+        effective = n[:, 0] * (self._chances[:-1] * (STRENGTHS + 1) / (STRENGTHS + n)).sum(axis=1)
         design = self._design(self._table.codes)
         information = regression.information(design, effective, self._fitted)
         return np.linalg.inv(np.linalg.cholesky(information)).T
@@ -153,6 +158,14 @@ class Borrowed:
         slopes = fitted[:, [edge]] * (basis[edge] - fitted @ basis)
         gradient = (slopes[:, :, None] * design[:, None]).reshape(len(codes), len(self._root))
         return ((gradient @ self._root) ** 2).sum(axis=1)
+
+
+def _weigh_strengths(counts: np.ndarray, centre: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The chance of each shared strength, and under each the chance that a situation strays."""
+    logs = np.column_stack([scores.log_marginal(counts, s * centre) for s in STRENGTHS])
+    alone = np.log(_STRAY_CHANCE) + logs[:, :1]
+    either = np.logaddexp(alone, np.log1p(-_STRAY_CHANCE) + logs[:, 1:])
+    return softmax(either.sum(axis=0)), np.exp(alone - either)
 
 
 def _parts(codes: np.ndarray) -> list[np.ndarray]:

@@ -8,7 +8,7 @@ from functools import partial
 
 import numpy as np
 
-from cegformula import averaging, regression, rules
+from cegformula import averaging, regression
 from cegformula.counts import Situations, distinct, situations, sum_by
 from cegformula.posterior import NodePosterior, Posterior
 from cegformula.prediction.borrowing import Borrowed
@@ -91,7 +91,6 @@ def _average(fit: Fit, table: Situations, n_draws: int) -> NodePosterior:
         method="saturated",
         exact=False,
         score=0.0,
-        constraints=rules.constraints(fit.tree, table, prior),
     )
     rng = fit.rng(_STREAM, table.node, *table.parents)
     return averaging.average_node(unstaged, False, rng, n_draws)

@@ -7,7 +7,6 @@ from collections.abc import Callable, Sequence
 import numpy as np
 import pandas as pd
 
-from cegformula import scores
 from cegformula.counts import distinct
 from cegformula.errors import CEGError
 from cegformula.posterior import Posterior, conditional

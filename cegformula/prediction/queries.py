@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import numpy as np
 
@@ -17,8 +17,9 @@ from cegformula.staging import Fit
 from cegformula.tables import count, percent
 from cegformula.tree import OBSERVED, SKIPPED, UNKNOWN, Selector, Tree, matches
 
-# Past these many paths at once, a sum goes on with a systematic sample of them.
-MOST_PATHS = 200_000
+# Past these many paths at once, a sum goes on with a stratified sample of them.
+MOST_PATHS = 100_000
+_REPEATS = 10
 _MOST_DRAWN_PATHS = 2_000
 _NUMBERS_AT_ONCE = 8_000_000
 _FEW_ROWS = 10
@@ -43,39 +44,46 @@ def probability(
     keep = {*wanted, *laws[last].table.parents}
     start = np.full((1, len(tree.nodes)), UNKNOWN, dtype=np.int16)
 
-    def walk(most: int, n_draws: int) -> Paths:
+    def walk(most: int, n_draws: int = 0, seed: int = 0) -> Paths:
         widest = max(len(tree.nodes[j].labels) for j in laws)
         most = min(most, max(100, _NUMBERS_AT_ONCE // (widest * (1 + n_draws))))
-        return Walk(tree, laws, allowed, keep, most, n_draws).run(start, fit.rng(_STREAM))
+        return Walk(tree, laws, allowed, keep, most, n_draws, seed).run(start, fit.rng(_STREAM))
 
-    paths = walk(MOST_PATHS, 0)
+    paths = walk(MOST_PATHS)
     if not len(paths.row):
         raise CEGError(_impossible(tree, given, [j for j in answered if j not in condition]))
-    mean = float(_share(paths, wanted)[0])
     one_edge = list(wanted) == [last] and len(wanted[last]) == 1 and last not in condition
     if one_edge and not np.ptp(paths.codes[:, list(laws[last].table.parents)], axis=0).any():
+        mean = float(_share(paths, wanted)[0])
         spread = laws[last].spread(paths.codes[:1], wanted[last][0], alpha)[0]
     else:
-        spread = _spread(paths, walk(_MOST_DRAWN_PATHS, predictor.posterior.n_draws), wanted, alpha)
+        mean, draws = _mean_and_draws(paths, walk, wanted, predictor.posterior.n_draws)
+        spread = summarise(draws[None], alpha)[0]
     notes = [*_gaps(fit, [*answered, *condition], condition), *_support(fit, allowed)]
     if paths.thinned:
-        notes.append("The paths were too many to add up, so a sample of them was used.")
+        notes.append("The paths were too many to add up, so this sums a sample of them.")
     words = " | ".join(describe.selector(tree, part) for part in (event, given) if part)
-    kind = "averaged over stagings" if predictor.posterior.averaged else "given the staging"
+    kind = "" if predictor.posterior.averaged else ", given the selected staging"
     se, lower, upper = spread.tolist()
-    return Estimate(mean, se, lower, upper, f"P({words}), {kind}", tuple(notes), alpha)
+    return Estimate(mean, se, lower, upper, f"P({words}){kind}", tuple(notes), alpha)
 
 
 def _share(paths: Paths, wanted: Chosen) -> np.ndarray:
     return paths.average(matches(wanted, paths.codes)[:, None], 1)[0]
 
 
-def _spread(exact: Paths, drawn: Paths, wanted: Chosen, alpha: float) -> np.ndarray:
-    mean, shares = _share(exact, wanted)[0], _share(drawn, wanted)
-    draws = shares[1:][np.isfinite(shares[1:])]
-    if drawn.thinned:
-        draws = np.clip(draws + mean - shares[0], 0, 1)
-    return summarise(draws[None], alpha)[0]
+def _mean_and_draws(
+    paths: Paths, walk: Callable[..., Paths], wanted: Chosen, n_draws: int
+) -> tuple[float, np.ndarray]:
+    """Draws cost more, so they may follow fewer paths, and are then moved to the better mean."""
+    mean, shares = float(_share(paths, wanted)[0]), _share(walk(_MOST_DRAWN_PATHS, n_draws), wanted)
+    draws = shares[1:][np.isfinite(shares[1:])] + (mean - shares[0])
+    if paths.thinned:
+        # Smaller samples of the paths show how far off a sample can be.
+        small = [walk(MOST_PATHS // _REPEATS, 0, seed) for seed in range(1, 1 + _REPEATS)]
+        error = np.std([_share(some, wanted)[0] for some in small], ddof=1) / np.sqrt(_REPEATS)
+        draws += error * np.random.default_rng(0).standard_normal(len(draws))
+    return mean, np.clip(draws, 0, 1)
 
 
 def _impossible(tree: Tree, given: Selector, answered: list[int]) -> str:

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from cegformula.data import Encoder
     from cegformula.data.grouping import Rows
 
-# A row with more ways to fill its gaps than this gets a systematic sample of them.
+# A row with more ways to fill its gaps than this gets a stratified sample of them.
 MOST_COMPLETIONS = 256
 _GAP_DRAWS = 1_000
 _NUMBERS_AT_ONCE = 4_000_000

@@ -3,15 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
 from cegformula.counts import distinct, sum_by
 from cegformula.prediction.laws import Law
 from cegformula.tree import SKIPPED, Tree
-
-_GOLDEN = (5**0.5 - 1) / 2
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,7 +34,7 @@ class Paths:
 
 @dataclass(frozen=True, eq=False)
 class Walk:
-    """A sum over the nodes of `laws`, which keeps at most `most` paths for each starting row.
+    """A sum over the nodes of `laws`, which follows about `most` paths of each row at most.
 
     `allowed` limits some nodes to some edges. The codes of the nodes in `keep` are still there at
     the end; paths that differ in nothing that is read later are merged.
@@ -48,6 +46,7 @@ class Walk:
     keep: Collection[int]
     most: int
     n_draws: int = 0
+    seed: int = 0
 
     def run(self, known: np.ndarray, rng: np.random.Generator) -> Paths:
         """The paths for rows of codes, with a column per node. A negative code is left open."""
@@ -58,9 +57,10 @@ class Walk:
         }
         paths = Paths(np.arange(len(known)), known, np.ones((len(known), 1 + self.n_draws)))
         for j in sorted(self.laws):
-            paths = self._step(paths, j, rng)
+            paths = self._step(_thin(paths, self.most, [self.seed, j]), j, rng)
             spent = [i for i, last in last_read.items() if last == j and i not in self.keep]
-            paths = _thin(_merge(paths, spent) if spent else paths, self.most, j)
+            if spent:
+                paths = _merge(paths, spent)
         return paths
 
     def _step(self, paths: Paths, node: int, rng: np.random.Generator) -> Paths:
@@ -97,19 +97,26 @@ def _merge(paths: Paths, spent: Sequence[int]) -> Paths:
     return Paths(paths.row[example], codes[example], sum_by(group, paths.weights), paths.thinned)
 
 
-def _thin(paths: Paths, most: int, node: int) -> Paths:
-    """Where a row has too many paths, keep its heavy ones and a systematic sample of the rest."""
-    crowded = np.bincount(paths.row)[paths.row] > most
-    if not crowded.any():
+def _thin(paths: Paths, most: int, seed: Sequence[int]) -> Paths:
+    """Where a row has too many paths, keep its heavy ones and a stratified sample of the rest."""
+    chance = paths.weights[:, 0] * most
+    light = (np.bincount(paths.row)[paths.row] > most) & (chance < 1)
+    if not light.any():
         return paths
-    chance = np.where(crowded, np.minimum(paths.weights[:, 0] * most, 1), 1)
-    # Whole numbers add up exactly, so a row's sample doesn't depend on the rows beside it.
+    # Each row's light paths lie end to end on a line, with one point in each unit of length. Whole
+    # numbers add up exactly, so a row's sample doesn't depend on the rows beside it.
     unit = 2**32
-    steps = np.ceil(chance * unit).astype(np.int64)
-    before = np.cumsum(steps) - steps
-    before += int((node + 1) * _GOLDEN % 1 * unit) - before[np.searchsorted(paths.row, paths.row)]
-    kept = (before + steps) // unit > before // unit
-    weights = paths.weights[kept] / chance[kept, None]
-    return replace(
-        paths, row=paths.row[kept], codes=paths.codes[kept], weights=weights, thinned=True
-    )
+    length = np.ceil(chance * unit).astype(np.int64) * light
+    start = np.cumsum(length) - length
+    start -= start[np.searchsorted(paths.row, paths.row)]
+    # The points are independent: evenly spaced ones would fall in step with the edges.
+    offset = np.random.default_rng(seed).integers(unit, size=most + 2)
+
+    def points_before(place: np.ndarray) -> np.ndarray:
+        return place // unit + (offset[place // unit] < place % unit)
+
+    hits = points_before(start + length) - points_before(start)
+    factor = np.divide(hits * unit, length, out=1.0 * ~light, where=length > 0)
+    kept = factor > 0
+    weights = paths.weights[kept] * factor[kept, None]
+    return Paths(paths.row[kept], paths.codes[kept], weights, thinned=True)

@@ -1,0 +1,133 @@
+import numpy as np
+import pandas as pd
+import pytest
+from statsmodels.stats.contingency_tables import Table2x2
+
+import cegformula as cf
+from benchmarks import coverage_queries
+
+QUIT = {"quit": "yes"}, {"quit": "no"}
+
+
+def by_hand(rows, strata, exposure="quit", levels=("yes", "no")):
+    rows = rows.assign(died=rows["death"] == "yes", band=pd.cut(rows["age"], [0, 40, 60, 200]))
+    rows = rows.astype({name: str for name in strata}).fillna(dict.fromkeys(strata, "nan"))
+    share = rows.groupby(strata).size() / len(rows)
+    risks = [rows[rows[exposure] == level].groupby(strata)["died"].mean() for level in levels]
+    assert all(len(risk) == len(share) for risk in risks)
+    return [(risk * share).sum() for risk in risks]
+
+
+@pytest.mark.parametrize("scale", coverage_queries.SCALES)
+@pytest.mark.parametrize(
+    "formula",
+    ["death ~ cut(age, [40, 60]) > sex > quit > race", "death ~ quit + cut(age, [40, 60]) + sex"],
+)
+def test_it_equals_standardisation_by_hand(nhefs, formula, scale):
+    estimate = cf.ceg(formula, nhefs, max_parents=1).fit().contrast(*QUIT, scale=scale)
+    expected = coverage_queries.SCALES[scale](*by_hand(nhefs, ["band", "sex"]))
+    assert estimate.mean == pytest.approx(expected, abs=1e-12)
+    assert "Uses all 1,629 rows" in repr(estimate)
+    assert "age, sex" in repr(estimate) or "sex, age" in repr(estimate)
+
+
+@pytest.mark.parametrize("model_missing", ["node", "mar"])
+def test_missing_confounders_are_left_out_or_a_stratum(nhefs, model_missing):
+    res = cf.ceg("death ~ sex > hbp > quit", nhefs, missing=model_missing).fit()
+    recorded, stratum = res.contrast(*QUIT), res.contrast(*QUIT, missing="node")
+    complete = nhefs.dropna(subset="hbp")
+    assert recorded.mean == pytest.approx(np.subtract(*by_hand(complete, ["sex", "hbp"])))
+    assert stratum.mean == pytest.approx(np.subtract(*by_hand(nhefs, ["sex", "hbp"])))
+    assert "838 of the 1,629 rows" in repr(recorded)
+    assert "stratum of its own for hbp (791)" in repr(stratum)
+
+
+def test_given_and_a_third_level_set_the_population(nhefs):
+    res = cf.ceg("death ~ sex > race > exercise", nhefs).fit()
+    arms = {"exercise": "much"}, {"exercise": "little"}
+    men = nhefs.query("sex == 'male'")
+    expected = np.subtract(*by_hand(men, ["race"], "exercise", ("much", "little")))
+    assert res.contrast(*arms, given={"sex": "male"}).mean == pytest.approx(expected)
+    assert res.contrast(*({"sex": "male"} | arm for arm in arms)).mean == pytest.approx(expected)
+
+
+def test_a_value_can_be_compared_with_its_missing_edge(nhefs):
+    estimate = (
+        cf.ceg("death ~ sex > hbp", nhefs).fit().contrast({"miss(hbp)": "missing"}, {"hbp": "no"})
+    )
+    rows = nhefs.assign(hbp=nhefs["hbp"].astype(object).fillna("missing"))
+    expected = np.subtract(*by_hand(rows, ["sex"], "hbp", ("missing", "no")))
+    assert estimate.mean == pytest.approx(expected)
+
+
+def test_unadjusted_intervals_match_statsmodels(nhefs):
+    res = cf.ceg("death ~ quit", nhefs).fit()
+    table = Table2x2(
+        pd.crosstab(nhefs["quit"], nhefs["death"]).loc[["yes", "no"], ["yes", "no"]].values
+    )
+    for scale, limits in [
+        ("ratio", table.riskratio_confint),
+        ("odds_ratio", table.oddsratio_confint),
+    ]:
+        estimate = res.contrast(*QUIT, scale=scale, alpha=0.1)
+        assert (estimate.ci_lower, estimate.ci_upper) == pytest.approx(limits(0.1), rel=1e-4)
+
+
+def test_it_says_how_much_rests_on_empty_strata():
+    cells = [
+        (0, 0, 0, 30),
+        (0, 0, 1, 10),
+        (0, 1, 0, 10),
+        (0, 1, 1, 10),
+        (1, 0, 0, 20),
+        (1, 0, 1, 20),
+    ]
+    data = pd.DataFrame(cells, columns=["c", "a", "y", "n"])
+    estimate = cf.ceg("y ~ c > a", data, freq_weights="n").fit().contrast({"a": 1}, {"a": 0})
+    assert "40.0% are in strata with no exposed row" in repr(estimate)
+    # The odds ratio of 3 in the first stratum takes the second one's risk from 1/2 to 3/4.
+    assert estimate.mean == pytest.approx(0.25, abs=0.01)
+
+
+def test_an_exposure_that_the_confounder_fixes_gets_a_wide_interval():
+    data = pd.DataFrame({"c": [0, 0, 1, 1], "a": [0, 0, 1, 1], "y": [0, 1, 0, 1]})
+    res = cf.ceg("y ~ c > a", data, freq_weights=[7000, 3000, 5000, 5000]).fit()
+    estimate = res.contrast({"a": 1}, {"a": 0})
+    assert estimate.ci_lower < 0 and estimate.ci_upper > 0.2
+
+
+def test_a_group_with_no_events_still_has_an_interval():
+    data = pd.DataFrame({"a": [0, 0, 1], "y": [0, 1, 0]})
+    res = cf.ceg("y ~ a", data, freq_weights=[97, 3, 100]).fit()
+    ratio = res.contrast({"a": 1}, {"a": 0}, scale="ratio")
+    assert ratio.mean == ratio.ci_lower == 0 and 1 < ratio.ci_upper < 10
+    inverse = res.contrast({"a": 0}, {"a": 1}, scale="ratio")
+    assert inverse.mean == inverse.ci_upper == np.inf
+    assert inverse.ci_lower == pytest.approx(1 / ratio.ci_upper)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (({"quit": "yes"}, {"sex": "male"}), "same variables"),
+        (({}, {}), "same variables"),
+        (({"quit": "yes"}, {"quit": ["yes", "no"]}), "both exposed"),
+        (({"miss(hbp)": "observed"}, {"hbp": "no"}), "both exposed"),
+        (({"death": "yes"}, {"death": "no"}), "is the outcome"),
+        ((*QUIT, {"death": "yes"}), "is the outcome"),
+        ((*QUIT, {"quit": "yes"}), "None of the rows has quit = no"),
+        (({"sex": "male", "quit": "yes"}, {"sex": "female", "quit": "no"}), "comes between"),
+    ],
+)
+def test_bad_contrasts_are_explained(nhefs, arguments, message):
+    with pytest.raises(cf.CEGError, match=message):
+        cf.ceg("death ~ sex > hbp > quit", nhefs).fit().contrast(*arguments)
+
+
+@pytest.mark.parametrize(("effect", "lacking"), [(0, False), (0.5, True)])
+def test_intervals_cover_a_confounded_effect_on_a_sparse_tree(effect, lacking):
+    rng = np.random.default_rng(0)
+    shares = coverage_queries.contrast_coverage(
+        "logistic", "81", 0.3, 500, effect, lacking, 80, rng
+    )
+    assert shares.min() >= 0.9
