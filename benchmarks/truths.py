@@ -45,7 +45,8 @@ def truth(kind, shape, risk, rng):
 
     The predictors are independent, with uneven levels, and up to `MOST_CAUSES` of them matter. A
     staged truth puts their combinations in three stages at random, 1.2 apart in log odds. A
-    logistic truth gives each a slope from 0.2 to 0.8 a level.
+    logistic truth gives each a slope from 0.2 to 0.8 a level,
+    and the extra kind "faint" a quarter of that.
     """
     levels = SHAPES[shape]
     codes = np.array(list(itertools.product(*map(range, levels))))
@@ -61,8 +62,8 @@ def truth(kind, shape, risk, rng):
 def _effects(kind, causes, rng):
     if kind == "constant":
         return np.zeros(len(causes))
-    if kind == "logistic":
-        return causes @ rng.uniform(0.2, 0.8, causes.shape[1])
+    if kind in ("logistic", "faint"):
+        return causes @ rng.uniform(0.2, 0.8, causes.shape[1]) / (4 if kind == "faint" else 1)
     combination = np.ravel_multi_index(causes.T, causes.max(axis=0) + 1)
     return 1.2 * (rng.permutation(combination.max() + 1) % 3)[combination]
 

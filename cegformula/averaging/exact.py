@@ -8,7 +8,7 @@ import numpy as np
 
 from cegformula.averaging.target import Target
 
-MOST_UNITS = 11
+MOST_UNITS = 12
 
 
 class Exact:

@@ -7,7 +7,9 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
+from scipy.special import expit
 
+from cegformula.averaging.dependence import log_bf_of_dependence
 from cegformula.averaging.exact import MOST_UNITS, Exact
 from cegformula.averaging.sampled import Sampled
 from cegformula.averaging.target import Target
@@ -62,6 +64,7 @@ class Averaged(Drawn):
         self, staged: StagedNode, prior_is_table: bool, rng: np.random.Generator, n_draws: int
     ) -> None:
         super().__init__(staged, rng, n_draws)
+        self._sceptical_seed = int(rng.integers(2**63))
         self.blocks = list(_blocks(staged, prior_is_table, rng))
         self.converged = all(block.average.converged for block in self.blocks)
         self.mean = np.zeros(staged.prior.shape)
@@ -78,8 +81,10 @@ class Averaged(Drawn):
         return self._stage_draws.std(axis=0)
 
     def stage_interval(self, alpha: float) -> tuple[np.ndarray, np.ndarray]:
-        lower, upper = np.quantile(self._stage_draws, [alpha / 2, 1 - alpha / 2], axis=0)
-        return lower, upper
+        tails = [alpha / 2, 1 - alpha / 2]
+        lower, upper = np.quantile(self._stage_draws, tails, axis=0)
+        low, high = np.quantile(self._sceptical_draws, tails, axis=0)
+        return np.minimum(lower, low), np.maximum(upper, high)
 
     def coclustering(self) -> np.ndarray:
         shared = np.zeros((len(self.mean), len(self.mean)))
@@ -93,6 +98,26 @@ class Averaged(Drawn):
     def _stage_draws(self) -> np.ndarray:
         draws = self.draws
         return np.concatenate([self._by_stage(draws[some]) for some in self._batches()])
+
+    @cached_property
+    def _sceptical_draws(self) -> np.ndarray:
+        """The stages' draws when, at even prior odds, the node may not depend on its past.
+
+        The search groups situations that are high by chance, and averaging gives a single stage
+        too little weight to undo that. So an interval is stretched to hold this one too.
+        """
+        block_of = np.zeros(len(self.mean), dtype=np.intp)
+        for number, block in enumerate(self.blocks):
+            block_of[block.situations] = number
+        n = round(self.n_draws * expit(-log_bf_of_dependence(self.staged, block_of)))
+        draws, rng = self._stage_draws.copy(), np.random.default_rng(self._sceptical_seed)
+        for block in self.blocks:
+            target = block.average.target
+            if not len(target.rules.log_odds):
+                pooled = target.draw(rng, np.tile(target.units.sum(axis=0), (n, 1)))
+                stages = np.unique(self.staged.stage[block.situations])
+                draws[:n, stages[:, None], block.edges] = pooled[:, None]
+        return draws
 
     def _by_stage(self, values: np.ndarray) -> np.ndarray:
         """Averages within the selected stages, for an array of shape (any, situations, edges)."""

@@ -13,7 +13,7 @@ from cegformula.posterior import dirichlet
 from cegformula.rules import Constraints
 
 # The Chinese-restaurant prior gives a stage of m units the weight CONCENTRATION * (m - 1)!.
-CONCENTRATION = 3.0
+CONCENTRATION = 5.0
 
 
 @dataclass(frozen=True, eq=False)

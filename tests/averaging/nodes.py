@@ -42,7 +42,7 @@ def brute_force(staged, prior_is_table):
         for members in staging:
             weight, first[members], second[members] = _stage(staged, members, prior_is_table)
             units = len(set(rules.unit[members])) if rules else len(members)
-            log += weight + math.log(3 * math.factorial(units - 1))
+            log += weight + math.log(5 * math.factorial(units - 1))
         logs.append(log)
         figures.append((first, second, label[:, None] == label))
     weights = np.exp(np.array(logs) - max(logs))
