@@ -13,7 +13,7 @@ import numpy as np
 
 from cegformula.counts import Situations, distinct
 from cegformula.staging import Fit
-from cegformula.tree import OBSERVED, UNKNOWN, Selector, Tree
+from cegformula.tree import OBSERVED, UNKNOWN, Label, Selector, Tree
 
 EVERYONE = "all rows"
 _MOST_CLAUSES = 6
@@ -91,12 +91,18 @@ def questions(tree: Tree, nodes: Sequence[int], codes: np.ndarray) -> list[Quest
     return asked
 
 
+def level(label: Label) -> Answer:
+    """A level as an answer, in quotes where it could be taken for a part of the sentence."""
+    words = str(label)
+    unclear = words in _OUR_WORDS or (re.search(", |; | or ", words) and not _BIN.fullmatch(words))
+    return Answer(f'"{words}"' if unclear else words, is_level=True)
+
+
 def _answer(tree: Tree, codes: Mapping[int, int]) -> Answer:
     taken = {tree.nodes[j].kind: (tree.nodes[j], code) for j, code in codes.items() if code >= 0}
     if "value" in taken:
         node, code = taken["value"]
-        words = str(node.labels[code])
-        return Answer(f'"{words}"' if words in _OUR_WORDS else words, is_level=True)
+        return level(node.labels[code])
     if UNKNOWN in codes.values():
         return Answer("unknown value", is_missing=True)
     if taken:

@@ -276,7 +276,7 @@ class CEGResults:
 
         Args:
             by: New variables in formula syntax, to be asked first, such as
-                `'count(visual == "bad", mental == "severe")'`.
+                `'count(visual == "bad", mental == "severe")'`. A dict gives them names.
             max_bayes_factor: How much of the fit may be given up, by moving sparse paths, for a
                 simpler graph.
             eval_env: How many calls up to look for names in `by` that are not nodes.

@@ -33,3 +33,12 @@ def _fail_a_skip_in_ci(report):
         report.outcome = "failed"
         report.longrepr = f"Nothing may skip in CI: {report.longrepr}"
     return report
+
+
+@pytest.fixture(scope="session")
+def mersey_fit():
+    """The paper's example."""
+    import cegformula as cf
+
+    formula = "survival ~ birthweight > miss(mental) > mental"
+    return cf.ceg(formula, cf.datasets.load("mersey"), event="survived").fit()

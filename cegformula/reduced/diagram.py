@@ -12,6 +12,9 @@ from cegformula.describe import Question, bits
 # With this few questions left every order is tried; before that, the most telling one is asked.
 _TRY_EVERY_ORDER = 4
 _MOST_ANSWERS_JOINED = 8
+# Asking in halves tries every subset of the answers, which only small graphs can afford.
+_MOST_PATHS_SINGLED_OUT = 64
+_MOST_ANSWERS_SINGLED_OUT = 4
 
 
 class Ask(NamedTuple):
@@ -22,6 +25,9 @@ class Ask(NamedTuple):
 
     question: int
     branches: tuple[tuple[tuple[int, ...], Ask | int], ...]
+
+
+Found = tuple[int, Ask | int]  # a diagram, after its number of edges
 
 
 def parts(diagram: Ask | int) -> set[Ask]:
@@ -79,18 +85,25 @@ class _Finder:
     def __init__(self, asked: Sequence[Question], first: int, stage: np.ndarray) -> None:
         self.first = first
         self.stage = stage
+        self.thorough = len(stage) <= _MOST_PATHS_SINGLED_OUT
         self.in_stage = [bits(stage == s) for s in range(int(stage.max()) + 1)]
         self.answering = [[bits(q.given == i) for i in range(len(q.answers))] for q in asked]
-        self.known: dict[tuple[int, frozenset[int]], tuple[int, Ask | int] | None] = {}
+        self.known: dict[tuple[int, frozenset[int]], Found | None] = {}
 
-    def best(self, rows: int, left: frozenset[int]) -> tuple[int, Ask | int] | None:
+    def best(self, rows: int, left: frozenset[int]) -> Found | None:
         """The edges and the diagram for some paths, or None if `left` can't tell them apart."""
         stage = int(self.stage[rows.bit_length() - 1])
         if not rows & ~self.in_stage[stage]:
             return 0, stage
         if (rows, left) not in self.known:
             useful = frozenset(q for q in left if len(self._split(rows, q)) > 1)
-            tries = (self._ask(rows, q, useful - {q}) for q in self._worth_asking(rows, useful))
+            tries = [self._ask(rows, q, useful) for q in self._worth_asking(rows, useful)]
+            if (
+                self.thorough
+                and len(useful) < _TRY_EVERY_ORDER
+                and min(useful, default=0) >= self.first
+            ):
+                tries += [t for q in sorted(useful) for t in self._single_out(rows, q, useful)]
             self.known[rows, left] = min(filter(None, tries), key=lambda t: t[0], default=None)
         return self.known[rows, left]
 
@@ -112,25 +125,42 @@ class _Finder:
 
         return [max(sorted(useful), key=purity)]
 
-    def _ask(self, rows: int, question: int, left: frozenset[int]) -> tuple[int, Ask | int] | None:
-        # Answers share an edge where their paths don't contradict each other.
-        joinable = _MOST_ANSWERS_JOINED if len(left) < _TRY_EVERY_ORDER else 0
-        edges: list[tuple[tuple[int, ...], int, tuple[int, Ask | int]]] = []
+    def _ask(self, rows: int, question: int, useful: frozenset[int]) -> Found | None:
+        left = useful - {question}
+        # Answers share an edge where their paths don't contradict each other, but the levels of
+        # the user's own variables are there to be seen.
+        joins = len(left) < _TRY_EVERY_ORDER and question >= self.first
+        edges: list[tuple[tuple[int, ...], int, Found]] = []
         for answer, part in self._split(rows, question).items():
             alone = self.best(part, left)
             if alone is None:
                 return None
-            for i, (answers, others, theirs) in enumerate(edges[:joinable]):
+            for i, (answers, others, theirs) in enumerate(edges[: _MOST_ANSWERS_JOINED * joins]):
                 joined = self.best(others | part, left)
                 if joined is not None and joined[0] <= theirs[0] + alone[0]:
                     edges[i] = (answers + answer, others | part, joined)
                     break
             else:
                 edges.append((answer, part, alone))
-        leading: dict[Ask | int, tuple[int, ...]] = {}
-        for answers, _, (_, child) in edges:
-            leading[child] = tuple(sorted(leading.get(child, ()) + answers))
-        if len(leading) == 1:
-            return edges[0][2]
-        diagram = Ask(question, tuple((answers, child) for child, answers in leading.items()))
-        return size(diagram), diagram
+        return _assemble(question, [(answers, found) for answers, _, found in edges])
+
+    def _single_out(self, rows: int, question: int, useful: frozenset[int]) -> Iterator[Found]:
+        """Ask only whether the answer is a given one, and come back to the rest later."""
+        split = self._split(rows, question)
+        if not 2 < len(split) <= _MOST_ANSWERS_SINGLED_OUT:
+            return
+        for answer, part in split.items():
+            one, rest = self.best(part, useful), self.best(rows & ~part, useful)
+            if one is not None and rest is not None:
+                others = tuple(i for (i,) in split if (i,) != answer)
+                yield _assemble(question, [(others, rest), (answer, one)])
+
+
+def _assemble(question: int, edges: Sequence[tuple[tuple[int, ...], Found]]) -> Found:
+    leading: dict[Ask | int, tuple[int, ...]] = {}
+    for answers, (_, child) in edges:
+        leading[child] = tuple(sorted(leading.get(child, ()) + answers))
+    if len(leading) == 1:
+        return edges[0][1]
+    diagram = Ask(question, tuple((answers, child) for child, answers in leading.items()))
+    return size(diagram), diagram

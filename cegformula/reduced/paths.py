@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,7 +12,7 @@ from patsy import EvalEnvironment
 
 from cegformula import describe
 from cegformula.counts import Situations, situations
-from cegformula.describe import Answer, Question
+from cegformula.describe import Answer, Question, level
 from cegformula.errors import LimitError
 from cegformula.formula import derive
 from cegformula.staging import Fit
@@ -52,9 +53,13 @@ def _derived(fit: Fit, table: Situations, by: Any, env: EvalEnvironment) -> list
         }
     )
     asked = []
-    for name, values in derive(by, frame, env).items():
+    if isinstance(by, Mapping):
+        new = {name: values for name in by for values in derive(by[name], frame, env).values()}
+    else:
+        new = derive(by, frame, env)
+    for name, values in new.items():
         present, given = np.unique(values.codes % (len(values.categories) + 1), return_inverse=True)
-        answers = [Answer(str(label), is_level=True) for label in values.categories]
+        answers = [level(label) for label in values.categories]
         answers.append(Answer("missing", is_missing=True))
         asked.append(Question(name, tuple(answers[i] for i in present), given))
     return asked

@@ -86,7 +86,8 @@ class View:
         return int(self.posterior.fit.nodes[-1].stage[self.paths.situation[visit.rows[0]]])
 
     def _words(self, visit: Visit) -> str:
-        clauses = (self.paths.asked[q].clause(answers) for q, answers in visit.route)
+        # A question that is asked twice gets its later, narrower answer.
+        clauses = (self.paths.asked[q].clause(answers) for q, answers in dict(visit.route).items())
         return ", ".join(clauses) or describe.EVERYONE
 
     def _titles(self, depth: dict[Ask, int]) -> list[str]:

@@ -1,0 +1,57 @@
+"""Every Python example in the README, the manual, the docstrings and the vignettes runs."""
+
+import doctest
+import importlib
+import re
+import runpy
+from pathlib import Path
+
+import matplotlib.pyplot as plt
+import pytest
+
+ROOT = Path(__file__).resolve().parents[1]
+BLOCK = re.compile(r"^```python\n(.*?)^```", re.MULTILINE | re.DOTALL)
+# The R page and the rpy2 vignette need R, and run with the R tests.
+PAGES = [
+    page
+    for page in sorted([ROOT / "README.md", *ROOT.glob("docs/*.md")])
+    if page.name != "r.md" and BLOCK.search(page.read_text(encoding="utf-8"))
+]
+VIGNETTES = [path for path in sorted(ROOT.glob("vignettes/*.py")) if "rpy2" not in path.name]
+DOCUMENTED = [
+    ".".join(path.relative_to(ROOT).with_suffix("").parts).removesuffix(".__init__")
+    for path in sorted(ROOT.glob("cegformula/**/*.py"))
+    if ">>> " in path.read_text(encoding="utf-8")
+]
+
+
+@pytest.fixture(autouse=True)
+def _scratch_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    plt.switch_backend("Agg")
+    yield
+    plt.close("all")
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_a_pages_examples_run(page):
+    names = {"__name__": "__main__"}
+    for block in BLOCK.findall(page.read_text(encoding="utf-8")):
+        exec(compile(block, page.name, "exec"), names)
+    assert "cf" in names
+
+
+@pytest.mark.parametrize("vignette", VIGNETTES, ids=lambda path: path.name)
+def test_a_vignette_runs(vignette, capsys):
+    runpy.run_path(str(vignette), run_name="__main__")
+    assert capsys.readouterr().out
+
+
+@pytest.mark.parametrize("module", DOCUMENTED)
+def test_docstring_examples_give_what_they_show(module):
+    outcome = doctest.testmod(importlib.import_module(module))
+    assert outcome.attempted and not outcome.failed
+
+
+def test_the_readme_shows_the_real_summary(mersey_fit):
+    assert mersey_fit.summary().as_text() in (ROOT / "README.md").read_text(encoding="utf-8")
