@@ -1,8 +1,8 @@
-"""Score tests in the working model, for strata that are too sparse and bins that are too coarse."""
+"""Scores in the working model, for strata that are too sparse and bins that are too coarse."""
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import replace
 
 import numpy as np
 
@@ -10,78 +10,45 @@ from cegformula import regression
 from cegformula.counts import Finer, sum_by
 from cegformula.missingness import stratified
 from cegformula.missingness.sample import Sample
-from cegformula.missingness.stratified import Excess
+from cegformula.missingness.score import Score
 
 _KNOTS = (0.1, 0.3, 0.5, 0.7, 0.9)
-_LEAST_SURPRISE = 0.02
-_MOST_FITTED_PER_RESPONSE = 5000
+_MOST_FITTED_PER_RESPONSE = 4000
 
 
-@dataclass(frozen=True, eq=False)
-class Score:
-    """Each row's residuals: of its response, and of its being missing (`surprise`).
-
-    `inflation` makes up for the variance that fitting the model took out of the response.
-    """
-
-    weights: np.ndarray
-    fitted: np.ndarray
-    residuals: np.ndarray
-    surprise: np.ndarray
-    inflation: float
-
-    @property
-    def information(self) -> float:
-        """What the comparison is worth, in missing rows with plenty of recorded rows to match."""
-        variance = _variance(self.fitted) * self.weights
-        return float(variance @ self.surprise**2 / variance.sum() * self.weights.sum())
-
-    @property
-    def unforeseen(self) -> np.ndarray:
-        """The rows that might as well not have been missing, going by their predictors."""
-        return self.surprise > _LEAST_SURPRISE
-
-    def excess(self, group: np.ndarray | None = None) -> Excess:
-        group = np.zeros(len(self.weights), dtype=int) if group is None else group
-        weighted, k = self.weights * self.surprise, self.fitted.shape[1]
-        spread = (weighted * self.surprise * self.inflation)[:, None] * self.fitted
-        rows = [
-            sum_by(group, spread * ((np.arange(k) == j) - self.fitted[:, [j]])) for j in range(k)
-        ]
-        return Excess(sum_by(group, weighted[:, None] * self.residuals), np.stack(rows, axis=1))
-
-
-def score(sample: Sample, rng: np.random.Generator) -> Score:
+def main_effects(sample: Sample, rng: np.random.Generator) -> Score:
     """For adding "is missing" to a regression of the response on the sample's nodes."""
-    design = regression.design(sample.codes)
-    return _score(sample, slice(None), sample.weights, design, sample.missing, design, rng)
+    design = regression.design(sample.columns)
+    fitted = _fitted(design, sample.response, sample.responses, sample.weights, rng)
+    return _score(sample.weights, sample.response, fitted, sample.missing, design)
 
 
-def finer_test(
+def with_curves(
     sample: Sample, finer: Finer, binned: list[str], by_stratum: bool, rng: np.random.Generator
-) -> tuple[float, float]:
-    """The p-value and log Bayes factor, given a smooth curve in each binned variable as well."""
+) -> Score:
+    """Given a smooth curve in each binned variable too; `by_stratum` makes each one a group."""
     row = np.minimum(np.searchsorted(sample.cell, finer.cell), len(sample.cell) - 1)
     part = np.flatnonzero(sample.cell[row] == finer.cell)
     row, weights = row[part], finer.weights[part]
+    missing, response = sample.missing[row], sample.response[row]
     variables = map(finer.variables.index, binned)
     curves = np.hstack(
         [_spline(finer.centres[v], finer.slices[part, v], weights) for v in variables]
     )
-    design = np.hstack([regression.design(sample.codes[row]), curves])
+    design = np.hstack([regression.design(sample.columns[row]), curves])
+    fitted = _fitted(design, response, sample.responses, weights, rng)
     if not by_stratum:
-        excess = _score(sample, row, weights, design, sample.missing[row], design, rng).excess()
-        return excess.pvalue(), excess.log_bayes_factor()
+        return _score(weights, response, fitted, missing, design)
     stratum = sample.strata[1][row]
-    both = np.column_stack([sample.missing[row], curves])
-    both -= (sum_by(stratum, weights[:, None] * both) / np.bincount(stratum, weights)[:, None])[
-        stratum
-    ]
-    both[~stratified.informative(sample.tables)[stratum]] = 0
-    excess = _score(sample, row, weights, design, both[:, 0], both[:, 1:], rng).excess(stratum)
-    common = excess.pooled().pvalue()
-    p = stratified.combine(common, excess.pvalue()) if len(excess.counts) > 1 else common
-    return p, excess.log_bayes_factor()
+    both = np.column_stack([missing, curves])
+    means = sum_by(stratum, weights[:, None] * both) / np.bincount(stratum, weights)[:, None]
+    both = (both - means[stratum]) * stratified.informative(sample.tables)[stratum, None]
+    return replace(_score(weights, response, fitted, both[:, 0], both[:, 1:]), group=stratum)
+
+
+def variance(fitted: np.ndarray) -> np.ndarray:
+    """Of each row's response, added over its levels."""
+    return np.maximum(1 - np.einsum("ij,ij->i", fitted, fitted), 0)
 
 
 def _spline(centres: np.ndarray, slices: np.ndarray, weights: np.ndarray) -> np.ndarray:
@@ -98,38 +65,38 @@ def _spline(centres: np.ndarray, slices: np.ndarray, weights: np.ndarray) -> np.
 
 
 def _score(
-    sample: Sample,
-    rows: np.ndarray | slice,
     weights: np.ndarray,
-    design: np.ndarray,
+    response: np.ndarray,
+    fitted: np.ndarray,
     missing: np.ndarray,
     confounders: np.ndarray,
-    rng: np.random.Generator,
 ) -> Score:
-    response = sample.response[rows]
-    seen = np.flatnonzero(np.bincount(response))
-    taken = response[:, None] == seen
-    fitted = np.zeros((len(response), sample.responses))
-    fitted[:, seen] = _fitted(design, weights[:, None] * taken, rng) if len(seen) > 1 else 1
-    residuals = (response[:, None] == np.arange(sample.responses)) - fitted
-    root = np.sqrt(weights * _variance(fitted))
+    root = np.sqrt(weights * variance(fitted))
     scaled = confounders * root[:, None]
     slopes, _, rank, _ = np.linalg.lstsq(scaled.T @ scaled, scaled.T @ (root * missing), 1e-11)
     inflation = weights.sum() / max(weights.sum() - rank, min(1, weights.sum()))
-    return Score(weights, fitted, residuals, missing - confounders @ slopes, inflation)
+    surprise = missing - confounders @ slopes
+    return Score(weights, response, fitted, surprise, inflation, np.zeros(len(weights), dtype=int))
 
 
-def _fitted(design: np.ndarray, counts: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """A large table is fitted on a sample of its rows.
+def _fitted(
+    design: np.ndarray,
+    response: np.ndarray,
+    responses: int,
+    weights: np.ndarray,
+    rng: np.random.Generator,
+) -> np.ndarray:
+    """The working model's chances. A large table is fitted on a sample of its rows.
 
     The surprise is orthogonal to the design, so small errors in the fit cancel out of the score.
     """
-    chance = np.minimum(1, _MOST_FITTED_PER_RESPONSE * counts / counts.sum(axis=0)).max(axis=1)
-    if len(counts) <= _MOST_FITTED_PER_RESPONSE * counts.shape[1]:
-        return regression.fit(design, counts).probabilities(design)
-    kept = rng.random(len(chance)) < chance
-    return regression.fit(design[kept], counts[kept] / chance[kept, None]).probabilities(design)
-
-
-def _variance(fitted: np.ndarray) -> np.ndarray:
-    return 1 - np.einsum("ij,ij->i", fitted, fitted)
+    totals = np.bincount(response, weights)
+    seen = np.flatnonzero(totals)
+    chance, kept = np.ones(len(weights)), np.arange(len(weights))
+    if len(weights) > _MOST_FITTED_PER_RESPONSE * len(seen):
+        chance = np.minimum(1, _MOST_FITTED_PER_RESPONSE * weights / totals[response])
+        kept = np.flatnonzero(rng.random(len(chance)) < chance)
+    counts = (weights / chance)[kept, None] * (response[kept, None] == seen)
+    fitted = np.zeros((len(weights), responses))
+    fitted[:, seen] = regression.fit(design[kept], counts).probabilities(design)
+    return fitted

@@ -59,10 +59,11 @@ class ExpectedRisks:
         frame = pd.DataFrame(self.estimates(np.arange(len(self))))
         rows = np.sort(np.argsort(-frame["n"].to_numpy(), kind="stable")[:most])
         (names, pattern), codes = self._patterns, self._codes[rows]
+        told = [j for j in parents if tree.nodes[j].variable != tree.nodes[-1].variable]
         labels = {
             "missing": [names[i] for i in pattern[rows]],
             "path": tree.paths(parents, codes),
-            "description": describe.paths(tree, parents, codes),
+            "description": describe.paths(tree, told, codes[:, told]),
         }
         return pd.DataFrame(labels).join(frame.iloc[rows].reset_index(drop=True))
 

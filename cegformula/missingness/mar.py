@@ -9,10 +9,12 @@ import numpy as np
 from cegformula.counts import Finer
 from cegformula.missingness import adjusted, stratified
 from cegformula.missingness.sample import Sample
+from cegformula.missingness.score import Score
 
 _LEAST_SHARE_MATCHED = 0.8
 _SPARSE_STRATUM = 10
 _RISK_GROUPS = 10
+_LEAST_SURPRISE = 0.02  # a row that was all but sure to be missing has nothing to be compared with
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,18 +43,21 @@ def mar_test(
     sample: Sample, finer: Finer | None, binned: list[str], rng: np.random.Generator
 ) -> MARTest | None:
     """None where no missing row can be compared with a recorded one."""
-    if sample.missing.all() or not sample.missing.any():
+    if not stratified.informative(sample.tables.sum(axis=0)[None]).any():
         return None
     test = _by_strata(sample, rng) if _can_stratify(sample.tables) else _by_model(sample, rng)
     if test is None or finer is None or not binned:
         return test
     # Bins leave part of a variable's effect in the response, so a difference must also hold
     # given its finer values.
-    p, log_bf = adjusted.finer_test(sample, finer, binned, not test.by_model, rng)
+    score = adjusted.with_curves(sample, finer, binned, not test.by_model, rng)
+    p = score.pvalue()
+    if score.group.any():
+        p = stratified.combine(score.pooled().pvalue(), p)
     return replace(
         test,
         pvalue=float(np.fmax(test.pvalue, p)),
-        log_bf=max(test.log_bf, log_bf),
+        log_bf=max(test.log_bf, score.log_bayes_factor()),
         coarse_pvalue=test.pvalue,
         refined_by=tuple(binned),
     )
@@ -72,45 +77,46 @@ def _by_strata(sample: Sample, rng: np.random.Generator) -> MARTest | None:
         return None
     tables = sample.tables[(sample.tables.sum(axis=2) > 0).all(axis=1)]
     recorded, missing = tables.sum(axis=2).T
-    excess = stratified.excess(tables[stratified.informative(tables)])
+    score = Score.of_tables(tables[stratified.informative(tables)])
     return MARTest(
         pvalue=p,
-        log_bf=excess.log_bayes_factor(),
+        log_bf=score.log_bayes_factor(),
         by_model=False,
         context=sample.strata[1],
         compared=missing.sum(),
         information=stratified.information(tables).sum(),
-        precision=excess.covariance.sum(axis=0).max(),
+        precision=score.covariance.sum(axis=0).max(),
         observed=tables[:, 1].sum(axis=0) / missing.sum(),
         expected=(missing / recorded) @ tables[:, 0] / missing.sum(),
     )
 
 
 def _by_model(sample: Sample, rng: np.random.Generator) -> MARTest | None:
-    score = adjusted.score(sample, rng)
-    excess = score.excess()
-    compared = sample.weights * (sample.missing & score.unforeseen)
-    p = excess.pvalue()
+    score = adjusted.main_effects(sample, rng)
+    foreseen = sample.missing & (score.surprise < _LEAST_SURPRISE)
+    compared = sample.weights * (sample.missing & ~foreseen)
+    p = score.pvalue()
     if np.isnan(p) or not compared.any():
         return None
+    variance = sample.weights * adjusted.variance(score.fitted)
+    information = variance @ score.surprise**2 / variance.sum() * sample.weights.sum()
     observed = np.bincount(sample.response, compared, sample.responses) / compared.sum()
     return MARTest(
         pvalue=p,
-        log_bf=excess.log_bayes_factor(),
+        log_bf=score.log_bayes_factor(),
         by_model=True,
-        context=_risk_groups(score, sample),
+        context=np.where(foreseen, _RISK_GROUPS + 1, _risk_groups(score)),
         compared=compared.sum(),
-        information=score.information,
-        precision=excess.covariance.max(),
+        information=information,
+        precision=score.covariance.max(),
         observed=observed,
-        expected=np.clip(observed - excess.counts[0] / score.information, 0, 1),
+        expected=np.clip(observed - score.excess[0] / information, 0, 1),
     )
 
 
-def _risk_groups(score: adjusted.Score, sample: Sample) -> np.ndarray:
-    """Tenths of the fitted chance of the commonest response; unmatched missing rows go apart."""
-    risk = score.fitted[:, np.argmax(sample.weights @ score.fitted)]
+def _risk_groups(score: Score) -> np.ndarray:
+    """Tenths of the fitted chance of the commonest response."""
+    risk = score.fitted[:, np.argmax(score.weights @ score.fitted)]
     _, rank = np.unique(risk.round(9), return_inverse=True)
-    weight = np.bincount(rank, sample.weights)
-    group = (_RISK_GROUPS * (np.cumsum(weight) - weight / 2) / weight.sum()).astype(int)[rank]
-    return np.where(sample.missing & ~score.unforeseen, _RISK_GROUPS + 1, group)
+    weight = np.bincount(rank, score.weights)
+    return (_RISK_GROUPS * (np.cumsum(weight) - weight / 2) / weight.sum()).astype(int)[rank]

@@ -19,7 +19,7 @@ WITH_ONE, BY_CONTEXT = "with one level", "by context"
 # A pattern is a description, not a test, so chance alone should seldom change it.
 _LEVEL = 0.01
 _QUIET_FRACTION = 0.25
-_RESEMBLANCE = (2, 3)  # standard errors
+_RESEMBLANCE = (1.96, 2.58)  # standard errors
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,9 +33,9 @@ class Difference:
     def between(cls, recorded: np.ndarray, missing: np.ndarray) -> Difference:
         tables = np.stack([recorded, missing], axis=1)
         usable = stratified.informative(tables)
-        found = stratified.excess(tables[usable])
+        counts, covariance = stratified.excess(tables[usable])
         excess, variance = np.zeros((2, len(tables)))
-        excess[usable], variance[usable] = found.counts[:, 1], found.covariance[:, 1, 1]
+        excess[usable], variance[usable] = counts[:, 1], covariance[:, 1, 1]
         return cls(excess, variance)
 
     @cached_property

@@ -17,7 +17,8 @@ from cegformula.tree import Tree
 class Sample:
     """The cells numbered `cell`, where the question was asked and the response is recorded.
 
-    `codes` has a column for each of `nodes`, and `response` is a code below `responses`.
+    `codes` has a column for each of `nodes`, and `response` is a code below `responses`. The
+    `implied` columns say no more than the others do.
     """
 
     nodes: list[int]
@@ -27,6 +28,7 @@ class Sample:
     response: np.ndarray
     responses: int
     weights: np.ndarray
+    implied: list[bool]
 
     @classmethod
     def of(cls, tree: Tree, cells: Cells, gap: Gap, nodes: list[int], response: int) -> Sample:
@@ -39,12 +41,17 @@ class Sample:
             cells.codes[cell, response],
             len(tree.nodes[response].labels),
             cells.weights[cell],
+            [_is_implied(tree, j, nodes) for j in nodes],
         )
+
+    @cached_property
+    def columns(self) -> np.ndarray:
+        return self.codes.T[~np.array(self.implied, dtype=bool)].T
 
     @cached_property
     def strata(self) -> tuple[np.ndarray, np.ndarray]:
         """A row of each stratum, and each row's stratum."""
-        return distinct(self.codes)
+        return distinct(self.columns)
 
     @cached_property
     def tables(self) -> np.ndarray:
@@ -52,3 +59,10 @@ class Sample:
         example, stratum = self.strata
         shape = (len(example), 2, self.responses)
         return tabulate(self.weights, stratum, self.missing, self.response, shape=shape)
+
+
+def _is_implied(tree: Tree, j: int, nodes: list[int]) -> bool:
+    """A plain `miss` node adds nothing to its variable's own node."""
+    node = tree.nodes[j]
+    plain = node.kind == "miss" and len(node.labels) <= 2 and node.gate is None
+    return plain and tree.value_node(node.variable) in nodes

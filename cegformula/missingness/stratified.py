@@ -5,8 +5,6 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-
 import numpy as np
 from scipy.special import chdtrc
 
@@ -17,45 +15,6 @@ _MOST_DRAWN_CELLS = 100
 _LARGEST_DRAWN_TOTAL = 1e9  # numpy's limit for hypergeometric draws
 _FIRST_DRAWS, _MORE_DRAWS = 500, 4500
 _CLEARLY_QUIET = 0.15
-_PRIOR_VARIANCE = 0.5  # of each level's log odds, so that a log odds ratio has unit variance
-
-
-@dataclass(frozen=True, eq=False)
-class Excess:
-    """The missing rows' observed minus expected counts in each stratum, and their covariance."""
-
-    counts: np.ndarray
-    covariance: np.ndarray
-
-    def pooled(self) -> Excess:
-        return Excess(self.counts.sum(axis=0)[None], self.covariance.sum(axis=0)[None])
-
-    def chi_squared(self) -> tuple[np.ndarray, np.ndarray]:
-        """Each stratum's statistic and its degrees of freedom."""
-        variances, squares = self._principal()
-        free = variances > 1e-9
-        return (free * squares / np.where(free, variances, 1)).sum(axis=1), free.sum(axis=1)
-
-    def pvalue(self) -> float:
-        """Of the strata's statistics added up, in large samples."""
-        statistic, df = self.chi_squared()
-        return float(chdtrc(df.sum(), statistic.sum())) if df.any() else np.nan
-
-    def log_bayes_factor(self) -> float:
-        """For no effect, against an even bet on one shared effect or one for each stratum."""
-        return float(
-            np.log(2) - np.logaddexp(self.pooled()._log_bf_effect(), self._log_bf_effect())
-        )
-
-    def _log_bf_effect(self) -> float:
-        variances, squares = self._principal()
-        spread = _PRIOR_VARIANCE * variances
-        return float((_PRIOR_VARIANCE * squares / (1 + spread) - np.log1p(spread)).sum() / 2)
-
-    def _principal(self) -> tuple[np.ndarray, np.ndarray]:
-        variances, axes = np.linalg.eigh(self.covariance)
-        variances[variances < 1e-12 * variances[:, -1:]] = 0
-        return variances, np.einsum("sk,skj->sj", self.counts, axes) ** 2
 
 
 def tabulate(weights: np.ndarray, *columns: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
@@ -69,15 +28,11 @@ def informative(tables: np.ndarray) -> np.ndarray:
     return (tables.sum(axis=2) > 0).all(axis=1) & ((tables.sum(axis=1) > 0).sum(axis=1) > 1)
 
 
-def excess(tables: np.ndarray) -> Excess:
-    """Given the margins of tables that all have rows."""
+def excess(tables: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The missing rows' observed minus expected counts in each stratum, and their covariance."""
     share = tables.sum(axis=1) / tables.sum(axis=(1, 2))[:, None]
-    counts = tables[:, 1] - tables[:, 1].sum(axis=1)[:, None] * share
-    return Excess(counts, information(tables)[:, None, None] * multinomial_covariance(share))
-
-
-def multinomial_covariance(share: np.ndarray) -> np.ndarray:
-    return share[:, :, None] * (np.eye(share.shape[1]) - share[:, None, :])
+    covariance = share[:, :, None] * (np.eye(share.shape[1]) - share[:, None, :])
+    return (tables - _expected(tables))[:, 1], information(tables)[:, None, None] * covariance
 
 
 def information(tables: np.ndarray) -> np.ndarray:
@@ -104,7 +59,7 @@ def pvalue(tables: np.ndarray, rng: np.random.Generator) -> float:
     tables = tables[:, :, tables.sum(axis=(0, 1)) > 0]
     approximate = _varying_pvalue(tables)
     if len(tables) > 1:
-        approximate = combine(excess(tables).pooled().pvalue(), approximate)
+        approximate = combine(_common_pvalue(tables), approximate)
     if _needs_draws(tables):
         return _drawn_pvalue(_canonical(tables), rng, approximate)
     return approximate
@@ -155,6 +110,19 @@ def pearson_moments(tables: np.ndarray) -> tuple[float, float]:
     return float((k - 1).sum()), float((variance * ((n - 1) / n) ** 2).sum())
 
 
+def _cmh(tables: np.ndarray, deviations: np.ndarray) -> np.ndarray:
+    """The Cochran-Mantel-Haenszel statistic, for deviations (..., s, k)."""
+    precision = np.linalg.pinv(excess(tables)[1].sum(axis=0), 1e-10, hermitian=True)
+    total = deviations.sum(axis=-2)
+    return (total @ precision * total).sum(axis=-1)
+
+
+def _common_pvalue(tables: np.ndarray) -> float:
+    deviations, covariance = excess(tables)
+    df = np.linalg.matrix_rank(covariance.sum(axis=0), 1e-10 * covariance.sum(axis=0).max())
+    return float(chdtrc(df, _cmh(tables, deviations)))
+
+
 def _varying_pvalue(tables: np.ndarray) -> float:
     """From the scaled chi-squared distribution with the right mean and variance."""
     mean, variance = pearson_moments(tables)
@@ -167,13 +135,11 @@ def _varying_pvalue(tables: np.ndarray) -> float:
 
 def _drawn_pvalue(tables: np.ndarray, rng: np.random.Generator, approximate: float) -> float:
     """The observed table's rank among tables with its margins; ties count a half."""
-    precision = np.linalg.pinv(excess(tables).covariance.sum(axis=0), 1e-10, hermitian=True)
     expected = _expected(tables)[:, 1]
     deviations = (tables[:, 1] - expected)[None]
     for draws in (_FIRST_DRAWS, _MORE_DRAWS):
         deviations = np.concatenate([deviations, _draw(tables, draws, rng) - expected])
-        total = deviations.sum(axis=1)
-        common = _upper_tail((total @ precision * total).sum(axis=1))
+        common = _upper_tail(_cmh(tables, deviations))
         varying = _upper_tail(_pearson(tables, deviations))
         p = _upper_tail(-np.minimum(common / COMMON_SHARE, varying / (1 - COMMON_SHARE)))[0]
         if p > _CLEARLY_QUIET:

@@ -52,7 +52,7 @@ def stratified(rng, strata, n, effect=0.0, opposite=False, mcar=False, base=-0.5
     y = rng.binomial(
         levels - 1, expit(base + 0.7 * lean + 0.8 * (x - 0.5) + effect * sign * missing)
     )
-    return pd.DataFrame({"a": a, "x": blank(x, missing), "y": y})
+    return pd.DataFrame({"a": pd.Categorical(a), "x": blank(x, missing), "y": y})
 
 
 def deep(rng, width, n, effect=0.0):
