@@ -15,6 +15,7 @@ from cegformula.formula import translate, vocabulary
 from cegformula.rbridge import incoming, outgoing, spelling, wire
 from cegformula.rbridge.link import Link, RFunction, link
 from cegformula.rbridge.wire import Vector
+from cegformula.rules import Rule
 
 _CONDITIONS = {
     FormulaError: "ceg_formula_error",
@@ -24,7 +25,7 @@ _CONDITIONS = {
 _OWN_FUNCTIONS = {
     *(*vocabulary.FUNCTIONS, *vocabulary.R_NAMES, *vocabulary.SUMMARIES, *translate.SPECIAL),
     *("c", "list", "factor", "as.factor"),
-}
+} - {"as.numeric"}  # of a factor, R's gives the codes and not the labels
 
 
 def dispatch(request: Any, answer: Callable[[bytearray], Any]) -> bytearray:
@@ -113,6 +114,8 @@ def _warning(warning: Warning | str) -> Vector:
 # What R asks for that is no member. "identity" shows what a value becomes on its way.
 _FOR_R: dict[str, Callable[..., Any]] = {
     "identity": lambda _, x: x,
-    "format": lambda target: str(target).replace("; see .summary()", "; see summary()"),
+    "format": lambda target: (spelling.hint if isinstance(target, Rule) else spelling.printed)(
+        str(target)
+    ),
     "r_formula": lambda target: spelling.formula(target.formula),
 }

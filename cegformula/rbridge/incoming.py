@@ -39,7 +39,7 @@ def column(vector: Vector) -> pd.Series:
     if role == "nested":
         return pd.Series([[]] * int(values[0]), dtype=object)
     if vector.kind == wire.LIST:
-        return pd.Series([tuple(_items(cell)) for cell in values], dtype=object)
+        return pd.Series([tuple(map(_label, path.values)) for path in values], dtype=object)
     if vector.kind == wire.DOUBLE:
         # R's NA is a signalling NaN, about which numpy would warn at each use.
         numbers = pd.Series(np.where(np.isnan(values), np.nan, values))
@@ -61,6 +61,10 @@ def _items(vector: Vector) -> list[Any]:
     if vector.kind == wire.CHARACTER:
         return vector.values
     return [None if pd.isna(item) else _whole(item) for item in column(vector).tolist()]
+
+
+def _label(vector: Vector) -> Any:
+    return vector.values[0] if vector.kind == wire.CHARACTER else column(vector).item()
 
 
 def _whole(item: Any) -> Any:

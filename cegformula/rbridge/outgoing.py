@@ -89,10 +89,8 @@ def _sequence(items: Sequence[Any]) -> Vector:
     """A vector if the items are scalars of one type, so that each label of a path keeps its own."""
     if all(isinstance(item, str) for item in items):
         return characters(*items)
-    if all(map(pd.api.types.is_scalar, items)):
-        vector = column(pd.Series(items, dtype=object))
-        if vector.kind != wire.CHARACTER or len(items) == 1:
-            return vector
+    if len(set(map(type, items))) == 1 and pd.api.types.is_scalar(items[0]):
+        return column(pd.Series(items, dtype=object))
     return Vector(wire.LIST, [value(item) for item in items])
 
 
@@ -120,7 +118,8 @@ def _frame(frame: pd.DataFrame) -> Vector:
 
 
 def _table(table: Table) -> Vector:
-    frame = pd.DataFrame(list(table.rows), columns=list(table.columns), dtype=object)
+    names = [name or f"V{j + 1}" for j, name in enumerate(table.columns)]
+    frame = pd.DataFrame(list(table.rows), columns=names, dtype=object)
     if table.groups:
         frame.insert(0, "group", list(table.groups), allow_duplicates=True)
     frame.attrs = {"title": table.title, "note": table.note}

@@ -18,7 +18,7 @@ _PLACES = (Path(__file__).with_name("cegformula"), Path(__file__).parents[2] / "
 def attach() -> None:
     """Put cegformula's R functions and data sets on the search path of rpy2's R session.
 
-    Nothing has to be installed in R. Calling it again does no harm.
+    Nothing has to be installed in R. Call it again if a later package masks one of its names.
 
     Examples:
         >>> import rpy2.robjects as ro  # doctest: +SKIP
@@ -39,7 +39,8 @@ def package() -> Any:
     base = rinterface.baseenv
     functions = base["new.env"](parent=base)
     for file in sorted(_folder().glob("R/*.R")):
-        base["sys.source"](str(file), functions)
+        if file.name != "reexports.R":
+            base["sys.source"](str(file), functions)
     # As an option, so that an installed copy of the R package uses it too, and not reticulate.
     base["options"](**{"cegformula.dispatch": rinterface.rternalize(_dispatch)})
     atexit.register(base["options"], **{"cegformula.dispatch": rinterface.NULL})

@@ -13,9 +13,15 @@ from cegformula.formula.tokens import scan
 _PHRASES = {
     "cf.load(path, eval_env=0)": "ceg_load(path, env = environment())",
     "cf.load": "ceg_load",
-    "cf.datasets.load": "data",
-    "data.dropna(how='all')": "data[rowSums(!is.na(data)) > 0, ]",
-    "a boolean mask such as data.age > 40, or index labels": "a condition such as age > 40",
+    "in pandas with data.dropna(how='all')": "with data[rowSums(!is.na(data)) > 0, ]",
+    ", or a numpy Generator": "",
+    "('low',)": '"low"',
+    "[a, b]": "c(a, b)",
+    "maximum(a, b)": "pmax(a, b)",
+    "a > b": "a / b",
+    "with > or +": "with / or +",
+    "'>' for": "'/' for",
+    'with ">"': 'with "/"',
     "skiprows=": "skip=",
     "[...]": "c(...)",
 }
@@ -43,6 +49,11 @@ def hint(message: str) -> str:
     return "\n".join(
         line if line.startswith("    ") else _PIECE.sub(_respell, line) for line in lines
     )
+
+
+def printed(text: str) -> str:
+    """An object's description, in which "see .summary()" names a member."""
+    return re.sub(r"(?<=[;:] see )\.(\w+)(\(\))?", r"\1()", text)
 
 
 def formula(text: str) -> str:

@@ -32,8 +32,7 @@ dispatcher <- function() {
 
 import_dispatch <- function() {
   # Starting reticulate inside Python would abort the process.
-  if (grepl("rpy2", Sys.getenv("R_SESSION_INITIALIZED"), fixed = TRUE) &&
-      grepl(paste0("PID=", Sys.getpid(), "\\b"), Sys.getenv("R_SESSION_INITIALIZED"))) {
+  if (commandArgs()[1] == "rpy2") {
     stop("this R runs inside Python, where cegformula.rbridge.attach() must be called first.")
   }
   if (!nzchar(Sys.getenv("RETICULATE_PYTHON")) && !reticulate::py_available()) {
@@ -102,9 +101,9 @@ packed_reply <- function(value) {
 }
 
 call_function <- function(f, args) {
-  # The formula's parser reads na.rm as na_rm.
+  # The formula's parser reads na.rm as na_rm, and from as from_.
   foreign <- !names(args) %in% names(formals(args(f)))
-  names(args)[foreign] <- chartr("_", ".", names(args)[foreign])
+  names(args)[foreign] <- chartr("_", ".", sub("_$", "", names(args)[foreign]))
   do.call(f, args)
 }
 
@@ -113,7 +112,7 @@ export <- function(name, ...) packed_reply(portable(get(name)(...)))
 
 # For cegformula.rbridge.attach(): what library() would do, from the package's sources.
 attach_sources <- function(folder) {
-  if ("package:cegformula" %in% search()) return(invisible())
+  if ("package:cegformula" %in% search()) detach("package:cegformula")
   home <- environment(attach_sources)
   spec <- parseNamespaceFile(basename(folder), dirname(folder))
   for (import in spec$imports) {

@@ -12,18 +12,22 @@ formula_text <- function(formula, columns) {
   if (identical(str2lang(short), str2lang(exact))) short else exact
 }
 
-# Works out the parts that only R can read, such as settings$breaks.
-fold <- function(part, columns, env) {
+# Works out the arguments that use no column, since only R can read settings$breaks or 1:2 / 3.
+fold <- function(part, columns, env, in_term = FALSE) {
   if (!is.call(part)) return(part)
-  if (deparse1(part[[1]]) %in% c("$", "@", "[", "[[", "::")) {
-    owner <- part
-    while (is.call(owner) && length(owner) > 1) owner <- owner[[2]]
-    if (!deparse1(owner) %in% columns) {
-      value <- eval(part, env)
-      if (is_plain(value)) return(plain(value))
-    }
+  if (in_term && !is_call_to(part, c("c", "list")) && !uses_column(part, columns)) {
+    # What R can't work out is the formula's own, such as Q("name"), or gets the parser's error.
+    value <- tryCatch(plain(eval(part, env)), error = function(cause) NULL)
+    if (is_plain(value) && !is.object(value)) return(value)
   }
-  as.call(c(part[[1]], lapply(as.list(part)[-1], fold, columns, env)))
+  in_term <- in_term || !is_call_to(part, c("/", "+", "-", "*", ":", "("))
+  as.call(c(part[[1]], lapply(as.list(part)[-1], fold, columns, env, in_term)))
+}
+
+uses_column <- function(part, columns) {
+  if (is_call_to(part, c("$", "@"))) return(uses_column(part[[2]], columns))
+  if (is.call(part)) any(vapply(as.list(part)[-1], uses_column, TRUE, columns))
+  else is.name(part) && as.character(part) %in% columns
 }
 
 is_plain <- function(x) {

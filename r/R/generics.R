@@ -110,18 +110,6 @@ written_formula <- function(object, env) {
   if (plain) written else formula.ceg_results(object)
 }
 
-#' @importFrom generics tidy
-#' @export
-generics::tidy
-
-#' @importFrom generics glance
-#' @export
-generics::glance
-
-#' @importFrom generics augment
-#' @export
-generics::augment
-
 #' @rdname generics
 #' @export
 tidy.ceg_results <- function(x, conf.int = TRUE, conf.level = 0.95, ...) {

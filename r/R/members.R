@@ -59,7 +59,7 @@ compare_ignorability <- function(x, rng = 0) ask(x, "compare_ignorability", rng 
 #' The tables and figures of a fit
 #'
 #' Those that take no argument are also fields: `stages(res)` is `res$stages`. Stages are numbered
-#' from 0, as in the summary and the plots, so stage `s` is `staging(res)[[node]][[s + 1]]`.
+#' from 0, as in the plots and in Python, so stage `s` is `staging(res)[[node]][[s + 1]]`.
 #'
 #' | Function | Value |
 #' |---|---|
@@ -77,6 +77,7 @@ compare_ignorability <- function(x, rng = 0) ask(x, "compare_ignorability", rng 
 #' | `coclustering` | The probability that each two situations share a stage. |
 #' | `prior_sensitivity` | How the staging and the risks move with the prior's size. |
 #' | `compare` | The Bayes factor, likelihood ratio and differing stages of two fits. |
+#' | `differences` | Of the result of `compare()`: the stages that only one fit has. |
 #'
 #' @param x A fit.
 #' @param node A node's name.
@@ -158,6 +159,10 @@ prior_sensitivity <- function(x, sizes = NULL) ask(x, "prior_sensitivity", sizes
 #' @rdname results
 #' @export
 compare <- function(x, other) ask(x, "compare", other = other)
+
+#' @rdname results
+#' @export
+differences <- function(x) ask(x, "differences")
 
 # Python takes a vector of one for a scalar.
 several <- function(x) if (!is.null(x)) as.list(unname(x))

@@ -87,10 +87,6 @@ row_weights <- function(expression, data, env) {
   if (is_call_to(expression, c("$", "[[")) && length(same)) names(same)[1] else as_column(weights)
 }
 
-#' @importFrom generics fit
-#' @export
-generics::fit
-
 #' Select the stages
 #'
 #' The staging is selected as in the paper. Estimates and intervals are averaged over stagings, and

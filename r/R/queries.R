@@ -56,22 +56,42 @@ sensitivity <- function(x, event, given = NULL, odds_ratios = NULL, alpha = 0.05
 #' The null hypothesis is that, among rows alike in the other predictors, the outcome is the same
 #' whether or not a variable is missing. Keeping it doesn't prove MAR.
 #'
-#' @param x A fit.
+#' @param x A fit. For the other functions, the result of `mar_diagnostics()`.
 #' @param alpha The level of the tests, and one minus that of the intervals.
 #' @return An object to `print()`, `summary()` and `plot()`. Its fields are data frames: `$tests`
 #'   by variable, `$reasons` by reason, `$contexts` for the strata that depart most, and `$table`
-#'   and `$pooled` with the risks that MAR leads one to expect.
+#'   and `$pooled` with the risks that MAR leads one to expect. The other functions give the same.
 #' @examplesIf ceg_available()
 #' res <- fit(ceg(survival ~ birthweight / mental, mersey, event = "survived"))
 #' mar_diagnostics(res)$tests
 #' @export
 mar_diagnostics <- function(x, alpha = 0.05) ask(x, "mar_diagnostics", alpha = alpha)
 
+#' @rdname mar_diagnostics
+#' @export
+tests <- function(x) ask(x, "tests")
+
+#' @rdname mar_diagnostics
+#' @export
+reasons <- function(x) ask(x, "reasons")
+
+#' @rdname mar_diagnostics
+#' @export
+contexts <- function(x) ask(x, "contexts")
+
+#' @rdname mar_diagnostics
+#' @export
+mar_table <- function(x) ask(x, "table")
+
+#' @rdname mar_diagnostics
+#' @export
+pooled <- function(x) ask(x, "pooled")
+
 #' The reduced ordinal graph
 #'
 #' A few questions that lead each path to its final position.
 #'
-#' @param x A fit.
+#' @param x A fit. For `rules()` and `nonconforming()`, the result of `reduce()`.
 #' @param by New variables to be asked first, as strings or one-sided formulas, such as
 #'   `~ count(visual == "bad", mental == "severe")`.
 #' @param max_bayes_factor How much of the fit may be given up for a simpler graph.
@@ -86,6 +106,14 @@ reduce <- function(x, by = NULL, max_bayes_factor = 1) {
   ask(x, "reduce", by = if (length(texts)) several(texts), max_bayes_factor = max_bayes_factor,
       eval_env = formula_names(paste(texts, collapse = " "), env, nodes(x)))
 }
+
+#' @rdname reduce
+#' @export
+rules <- function(x) ask(x, "rules")
+
+#' @rdname reduce
+#' @export
+nonconforming <- function(x) ask(x, "nonconforming")
 
 #' Predictions
 #'

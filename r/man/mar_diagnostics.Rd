@@ -2,19 +2,34 @@
 % Please edit documentation in R/queries.R
 \name{mar_diagnostics}
 \alias{mar_diagnostics}
+\alias{tests}
+\alias{reasons}
+\alias{contexts}
+\alias{mar_table}
+\alias{pooled}
 \title{Whether the values look missing at random}
 \usage{
 mar_diagnostics(x, alpha = 0.05)
+
+tests(x)
+
+reasons(x)
+
+contexts(x)
+
+mar_table(x)
+
+pooled(x)
 }
 \arguments{
-\item{x}{A fit.}
+\item{x}{A fit. For the other functions, the result of \code{mar_diagnostics()}.}
 
 \item{alpha}{The level of the tests, and one minus that of the intervals.}
 }
 \value{
 An object to \code{print()}, \code{summary()} and \code{plot()}. Its fields are data frames: \verb{$tests}
 by variable, \verb{$reasons} by reason, \verb{$contexts} for the strata that depart most, and \verb{$table}
-and \verb{$pooled} with the risks that MAR leads one to expect.
+and \verb{$pooled} with the risks that MAR leads one to expect. The other functions give the same.
 }
 \description{
 The null hypothesis is that, among rows alike in the other predictors, the outcome is the same

@@ -2,12 +2,18 @@
 % Please edit documentation in R/queries.R
 \name{reduce}
 \alias{reduce}
+\alias{rules}
+\alias{nonconforming}
 \title{The reduced ordinal graph}
 \usage{
 reduce(x, by = NULL, max_bayes_factor = 1)
+
+rules(x)
+
+nonconforming(x)
 }
 \arguments{
-\item{x}{A fit.}
+\item{x}{A fit. For \code{rules()} and \code{nonconforming()}, the result of \code{reduce()}.}
 
 \item{by}{New variables to be asked first, as strings or one-sided formulas, such as
 \code{~ count(visual == "bad", mental == "severe")}.}

@@ -19,6 +19,7 @@
 \alias{coclustering}
 \alias{prior_sensitivity}
 \alias{compare}
+\alias{differences}
 \title{The tables and figures of a fit}
 \usage{
 conditional(x)
@@ -54,6 +55,8 @@ coclustering(x, node)
 prior_sensitivity(x, sizes = NULL)
 
 compare(x, other)
+
+differences(x)
 }
 \arguments{
 \item{x}{A fit.}
@@ -71,7 +74,7 @@ See Details. Tables are plain data frames.
 }
 \description{
 Those that take no argument are also fields: \code{stages(res)} is \code{res$stages}. Stages are numbered
-from 0, as in the summary and the plots, so stage \code{s} is \code{staging(res)[[node]][[s + 1]]}.
+from 0, as in the plots and in Python, so stage \code{s} is \code{staging(res)[[node]][[s + 1]]}.
 }
 \details{
 \tabular{ll}{
@@ -90,6 +93,7 @@ from 0, as in the summary and the plots, so stage \code{s} is \code{staging(res)
    \code{coclustering} \tab The probability that each two situations share a stage. \cr
    \code{prior_sensitivity} \tab How the staging and the risks move with the prior's size. \cr
    \code{compare} \tab The Bayes factor, likelihood ratio and differing stages of two fits. \cr
+   \code{differences} \tab Of the result of \code{compare()}: the stages that only one fit has. \cr
 }
 }
 \examples{

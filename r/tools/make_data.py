@@ -2,8 +2,9 @@
 
 from pathlib import Path
 
-import cegformula as cf
 import rpy2.rinterface as ri
+
+import cegformula as cf
 from cegformula.rbridge import outgoing, wire
 
 ri.initr()

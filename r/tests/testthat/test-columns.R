@@ -12,7 +12,7 @@ test_that("NA survives in every type of column", {
   expect_identical(round_trip(data[0, 1:3]), data[0, 1:3])
   expect_identical(round_trip(data[c(4, 2), ]), data[c(4, 2), ])
   expect_equal(counted(data$integer), c(observed = 3, missing = 1, `-2147483647` = 1, `1` = 2))
-  expect_equal(counted(c(0.5, NA, NaN, 2)), c(observed = 2, missing = 2, `0.5` = 1, `2` = 1))
+  expect_equal(counted(c(0.5, NA, NaN, 2.5)), c(observed = 2, missing = 2, `0.5` = 1, `2.5` = 1))
   expect_equal(counted(data$logical), c(observed = 3, missing = 1, `FALSE` = 1, `TRUE` = 2))
   expect_equal(counted(data$character), c(observed = 3, missing = 1, `NA` = 2, b = 1))
   expect_equal(counted(data$factor), c(observed = 3, missing = 1, z = 2, `NA` = 1))
@@ -68,8 +68,8 @@ test_that("haven's labels are levels, and its missing values have reasons", {
 test_that("a labelled code is never binned as a measurement", {
   skip_if_not_installed("haven")
   age <- haven::labelled(c(30, 50, 70, 999), c(refused = 999))
-  expect_error(counted(age, ~ cut(x, 40)), "refused", class = "ceg_data_error")
-  expect_equal(unname(counted(age, ~ miss(x, codes = "refused") / cut(x, 40))), c(3, 1, 1, 2))
+  expect_error(counted(age, ~ cut(x, c(40))), "refused", class = "ceg_data_error")
+  expect_equal(unname(counted(age, ~ miss(x, codes = "refused") / cut(x, c(40)))), c(3, 1, 1, 2))
 })
 
 test_that("dates compare as dates, and list columns matter only when they are used", {

@@ -17,16 +17,17 @@ test_that("names are found in the formula's environment", {
   expect_equal(age_counts(ceg(made, nhefs)), binned(c(35, 55)))
   breaks <- quantile(nhefs$age, c(0.25, 0.75))
   expect_equal(age_counts(ceg("death ~ cut(age, breaks)", nhefs)), binned(breaks))
-  settings <- list(at = 45L)
-  expect_equal(age_counts(ceg(death ~ cut(age, settings$at), nhefs)), binned(45))
+  expect_equal(age_counts(ceg(death ~ qcut(age, c(1, 3) / 4), nhefs)), binned(breaks))
+  settings <- list(at = c(45L, 50L))
+  expect_equal(age_counts(ceg(death ~ cut(age, settings$at), nhefs)), binned(c(45, 50)))
   expect_equal(age_counts(ceg(death ~ cut(age, seq(30, 60, length.out = 3)), nhefs)),
                binned(c(30, 45, 60)))
 })
 
 test_that("numbers in a formula keep every digit", {
   x <- c(0.3, 0.1 + 0.2, 1)
-  expect_equal(unname(counted(x, ~ cut(x, 0.3))), c(1, 2))
-  expect_equal(unname(counted(x, ~ cut(x, 0.30000000000000004))), c(2, 1))
+  expect_equal(unname(counted(x, ~ cut(x, c(0.3)))), c(1, 2))
+  expect_equal(unname(counted(x, ~ cut(x, c(0.30000000000000004)))), c(2, 1))
 })
 
 test_that("R functions work in a formula, for new rows too", {
@@ -35,6 +36,7 @@ test_that("R functions work in a formula, for new rows too", {
   expect_identical(levels(res)[1:2], list(age = c("young", "old"), sex = c("f", "m")))
   expect_equal(age_counts(res), binned(50))
   expect_equal(predict(res, nhefs[1:9, ]), predict(res)[1:9])
+  expect_equal(unname(counted(factor(c(0, 1, 1)), ~ I(as.numeric(x) > 1))), c(1, 2))
   broken <- function(x) stop("no such age")
   expect_error(ceg(death ~ broken(age), nhefs), "no such age", class = "ceg_data_error")
 })

@@ -45,7 +45,7 @@ test_that("predictions keep the rows' names and order", {
 })
 
 test_that("stagings, prior tables and rules go back in, whatever the labels' types", {
-  data <- with(nhefs, data.frame(old = age > 50, decade = age %/% 20, sex, death))
+  data <- with(nhefs, data.frame(old = age > 50, decade = age %/% 20 / 2, sex, death))
   model <- ceg(death ~ old / sex / decade, data)
   selected <- fit(model)
   expect_identical(coef(conditional(fit(model, staging = staging(selected)))),
@@ -63,7 +63,8 @@ test_that("stagings, prior tables and rules go back in, whatever the labels' typ
   weights <- lapply(staging(ruled)$survival, function(stage) vapply(stage, `[`, "", 1))
   expect_true(all(lengths(lapply(weights, unique)) == 1))
   expect_true(list(rep("low", 3)) %in% weights)
-  expect_gt(compare(res, ruled)$log_bf, 0)
+  # testthat has a compare() too.
+  expect_gt(environment(ceg)$compare(res, ruled)$log_bf, 0)
 })
 
 test_that("a number names a factor's level", {

@@ -1,0 +1,139 @@
+"""R gives Python's numbers, through reticulate and through rpy2."""
+
+import sys
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import cegformula as cf
+from tests import cohorts
+
+EXPOSURES = {"mersey": "mental", "nhefs": "hbp"}
+SOURCE = 'source("tests/rbridge/figures.R")'
+
+
+@pytest.fixture(scope="module")
+def fits():
+    events = {"mersey": "survived", "nhefs": None}
+    return {
+        name: cf.ceg(cohorts.FORMULAS[name], cf.datasets.load(name), event=event).fit()
+        for name, event in events.items()
+    }
+
+
+def figures(res, name):
+    """What figures.R writes."""
+    data, exposure = cf.datasets.load(name), EXPOSURES[name]
+    first, second = ({exposure: level} for level in res.model.levels[exposure])
+    diagnostics, limits = res.mar_diagnostics(), res.conf_int(0.1)
+    return {
+        "criteria": [res.log_marginal_likelihood, res.llf, res.aic, res.bic, res.nobs],
+        "params": [*res.params, *res.bse, *limits[0], *limits[1], *res.conditional.params],
+        "positions": res.positions["risk"],
+        "bayes_factors": res.bayes_factors["log_bf"],
+        "predict": res.predict(data),
+        "intervals": res.get_prediction(data).summary_frame()["mean_ci_lower"],
+        "probability": [res.probability(first).ci_upper],
+        "contrast": [res.contrast(second, first).ci_lower],
+        "bounds": res.bounds(first),
+        "mar": [*diagnostics.tests["mar_pvalue"], *diagnostics.table["expected"]],
+    }
+
+
+def check(file, res, name):
+    """Compare the numbers in a file, and return its summary."""
+    numbers, summary = file.read_text(encoding="utf-8").split("\n\n", 1)
+    written = {key: rest for key, *rest in map(str.split, numbers.splitlines())}
+    expected = figures(res, name)
+    assert list(written) == list(expected)
+    for key, values in expected.items():
+        found = [float(text.replace("NA", "nan")) for text in written[key]]
+        np.testing.assert_allclose(found, values, rtol=0, atol=1e-12, err_msg=key)
+    return summary.removesuffix("\n")
+
+
+def test_rscript_equals_python_also_after_readRDS_in_a_new_session(rscript, fits, tmp_path):
+    rscript(f"""{SOURCE}; fits <- write_cohorts("{tmp_path}")
+        old <- function(age) age > 50
+        fits$own <- fit(ceg(death ~ old(age), nhefs))
+        fits$risks <- predict(fits$own)
+        fits$diagnostics <- mar_diagnostics(fits$mersey)
+        saveRDS(fits, "{tmp_path}/fits.rds")
+        ceg_save(fits$nhefs, "{tmp_path}/from_r.json")""")
+    for name, res in fits.items():
+        check(tmp_path / f"{name}.txt", res, name)
+    check(tmp_path / "nhefs.txt", cf.load(tmp_path / "from_r.json"), "nhefs")
+
+    fits["nhefs"].save(tmp_path / "from_python.json")
+    rscript(f"""{SOURCE}; setwd("{tmp_path}"); fits <- readRDS("fits.rds")
+        write_figures(fits$mersey, mersey, "mental", "restored.txt")
+        write_figures(ceg_load("from_python.json"), nhefs, "hbp", "loaded.txt")
+        stopifnot(identical(predict(fits$own, nhefs), fits$risks),
+                  fits$diagnostics$tests$verdict == "evidence against MAR")""")
+    assert (tmp_path / "restored.txt").read_bytes() == (tmp_path / "mersey.txt").read_bytes()
+    loaded = check(tmp_path / "loaded.txt", fits["nhefs"], "nhefs")
+    assert loaded == fits["nhefs"].summary().as_text()
+
+
+def test_rpy2_equals_python_with_no_r_package_but_those_of_r_itself(with_rpy2, fits, tmp_path):
+    with_rpy2(f"""
+ro.r('.libPaths(character(), include.site = FALSE)')
+attach(); attach()
+ro.r('''library(cegformula); {SOURCE}; fits <- write_cohorts("{tmp_path}"); data(opt)
+    stopifnot(is.data.frame(tidy(fits$mersey)), exists("opt", inherits = FALSE),
+              !c("generics", "reticulate") %in% loadedNamespaces())''')
+""")
+    for name, res in fits.items():
+        check(tmp_path / f"{name}.txt", res, name)
+
+
+def test_python_takes_rpy2_frames_and_formulas(with_rpy2):
+    with_rpy2("""
+import pytest
+data = ro.r('''data.frame(
+    n = c(1L, NA, 3L, 3L), flag = c(TRUE, NA, FALSE, TRUE), row.names = letters[1:4],
+    y = factor(c("NA", "z", NA, "z"), c("z", "NA")))''')
+formula = ro.r('local({breaks <- 2; y ~ cut(n, breaks) / flag})')
+res = cf.ceg(formula, data).fit()
+assert res.model.levels["n"] == ["(-inf, 2]", "(2, inf]"]
+assert res.model.levels["y"] == ["z", "NA"]
+assert res.model.situations("miss(n)")["missing"].tolist() == [1]
+assert res.model.situations("miss(flag)")["missing"].sum() == 1
+assert res.predict(data).index.tolist() == list("abcd")
+assert cf.ceg(ro.Formula("y ~ x"), {"x": [1, 2], "y": [1, 2]}).nodes == ["x", "y"]
+with pytest.raises(cf.CEGError, match="data frame"):
+    cf.ceg("y ~ n", ro.r("1:3"))
+""")
+
+
+def test_the_installed_package_never_starts_reticulate_under_rpy2(with_rpy2, r_library):
+    code = """
+assert not ro.r('cegformula::ceg_available()')[0]
+attach()
+print(ro.r('cegformula::nodes(cegformula::ceg(~ sex, nhefs))')[0])
+"""
+    assert with_rpy2(code, R_LIBS=str(r_library), RETICULATE_PYTHON=sys.executable) == "sex\n"
+
+
+@pytest.mark.parametrize("python", ["", "/no/such/python"])
+def test_a_missing_python_side_gets_the_install_command(rscript, tmp_path, python):
+    code = "cat(tryCatch(ceg(~sex, nhefs), ceg_setup_error = conditionMessage))"
+    printed = rscript(code, RETICULATE_PYTHON=python, R_USER_DATA_DIR=str(tmp_path))
+    assert "Rscript r/tools/install.R" in printed
+
+
+def test_text_survives_the_c_locale(rscript):
+    code = r"""latin <- iconv("caf\u00e9", "UTF-8", "latin1")
+        data <- data.frame(x = c("caf\xc3\xa9", "caf\u00e9", latin))
+        cat(utf8ToInt(levels(ceg(~x, data))$x))"""
+    assert rscript(code, LC_ALL="C").split() == [str(ord(letter)) for letter in "café"]
+
+
+def test_the_data_sets_are_those_of_python(rscript, tmp_path):
+    rscript(f"""for (name in data(package = "cegformula")$results[, "Item"])
+        write.csv(get(name), file.path("{tmp_path}", name), row.names = FALSE)""")
+    assert {file.name for file in tmp_path.iterdir()} == set(cf.datasets._SOURCES)
+    for file in tmp_path.iterdir():
+        expected = cf.datasets.load(file.name).astype(object)
+        pd.testing.assert_frame_equal(pd.read_csv(file).astype(object), expected)
