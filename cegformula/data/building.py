@@ -171,7 +171,9 @@ class Builder:
 
     def _only_level(self, term: Term, level: Any) -> list[Any]:
         """A constant's levels. An outcome with no events keeps an edge for the event."""
-        self.notes.add(f"{term.name} is {level!r} in every row that has it.")
+        # A constant comparison is more likely a slip, such as a misspelt level.
+        say = self.notes.add if term.variable.source.column else self.notes.warn
+        say(f"{term.text} is {level!r} in every row that has it.")
         if not self._is_outcome(term):
             return [level]
         event = self.event

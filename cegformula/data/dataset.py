@@ -10,16 +10,17 @@ import numpy as np
 from patsy import EvalEnvironment
 
 from cegformula.counts import Cells, Finer, distinct
+from cegformula.data import suspects
 from cegformula.data.building import Builder
 from cegformula.data.encoder import Encoder
 from cegformula.data.finer import Slices, make_finer, make_slices
-from cegformula.data.frames import Table, open_frame
+from cegformula.data.frames import Table
 from cegformula.data.grouping import Rows, add_up, group_rows
 from cegformula.data.learning import learn
 from cegformula.data.notes import Notes
 from cegformula.data.plan import Plan, make_plan
-from cegformula.data.reading import Columns
-from cegformula.data.sources import as_pandas
+from cegformula.data.rowwise import mark_other_rows
+from cegformula.data.sources import Source, open_source
 from cegformula.data.values import amount
 from cegformula.errors import DataError, check_choice
 from cegformula.formula import Scope, limits, parse
@@ -52,26 +53,43 @@ def prepare(
     """Build the tree and count the rows. `event` gets an edge if the outcome is constant."""
     check_choice("missing", missing, ("node", "drop", "raise", "mar"))
     notes = Notes()
-    columns = Columns(as_pandas(data, ()))
-    scope = Scope(columns.names, {} if env is None else env.namespace)
-    weight_name = getattr(freq_weights, "name", freq_weights)
-    plan = make_plan(parse(formula, scope, [weight_name] if isinstance(weight_name, str) else []))
-    source = open_frame(columns, list(plan.variables.values()), subset, freq_weights, notes)
-    variables = {name: learn(v, source, notes) for name, v in plan.variables.items()}
-    plan = replace(plan, variables=variables)
 
-    table = source.table(variables.values(), {})
+    def plan_for(columns: list[str]) -> Plan:
+        scope = Scope(columns, {} if env is None else env.namespace)
+        weights = str(getattr(freq_weights, "name", None))
+        return make_plan(
+            parse(formula, scope, [freq_weights if isinstance(freq_weights, str) else weights])
+        )
+
+    plan, source = open_source(data, plan_for, subset, freq_weights, notes)
+    plan = replace(plan, variables={k: learn(v, source, notes) for k, v in plan.variables.items()})
+    slices = _slices(plan, source) if plan.misses else {}
+    table = source.table(plan, slices)
     tree, cells, rows, log = _count(plan, table, missing, event)
-    finer = None
-    binned = [variables[name] for name in plan.values if variables[name].bins is not None]
-    if binned and any(node.kind == "miss" for node in tree.nodes):
-        slices = {variable.name: make_slices(variable, source) for variable in binned}
-        if (sliced := source.table(variables.values(), slices)) is not table:
+    if not plan.misses and any(node.kind == "miss" for node in tree.nodes):
+        slices = _slices(plan, source)
+        if slices and (sliced := source.table(plan, slices)) is not table:
             tree, cells, rows, log = _count(plan, table := sliced, missing, event)
-        finer = _finer(plan, table, slices, rows)
     notes.extend(log)
+    _check_measurements(plan, source, notes)
+    variables = {name: mark_other_rows(v, table, notes) for name, v in plan.variables.items()}
     encoder = Encoder({node.name: node for node in tree.nodes}, variables)
+    finer = _finer(plan, table, slices, rows) if slices else None
     return Dataset(tree, cells, finer, encoder, _used(rows, table), notes.publish())
+
+
+def _slices(plan: Plan, source: Source) -> dict[str, Slices]:
+    variables = (plan.variables[name] for name in plan.values)
+    return {v.name: make_slices(v, source) for v in variables if v.bins is not None}
+
+
+def _check_measurements(plan: Plan, source: Source, notes: Notes) -> None:
+    """A code such as 999 would vanish into the last bin, or into a comparison."""
+    variables = (plan.variables[name] for name in plan.values)
+    sources = (v.source for v in variables if v.bins is not None or v.source.column is None)
+    for column in dict.fromkeys(name for each in sources for name in each.columns):
+        codes = plan.variables[column].listed_codes if column in plan.variables else []
+        suspects.check_measurement(column, source.extremes, codes, notes)
 
 
 def _count(plan: Plan, table: Table, missing: str, event: Any) -> tuple[Tree, Cells, Rows, Notes]:

@@ -12,15 +12,12 @@ from patsy import EvalEnvironment
 
 from cegformula.data import saving
 from cegformula.data.coding import UNSEEN, edge_table, skipping, take_edges
-from cegformula.data.reading import Columns, Reader
+from cegformula.data.reading import HOLDS_LEVELS, Columns, Reader, missing_codes
 from cegformula.data.sources import as_pandas
-from cegformula.data.values import Factor, amount, factor, in_order, split_column
+from cegformula.data.values import Factor, amount, in_order
 from cegformula.errors import DataError, listing, suggestion
 from cegformula.formula.terms import Variable
-from cegformula.tree import OBSERVED, Node, Tree
-
-# A decoded frame lists here the columns that hold a node's levels in place of its raw values.
-_HOLDS_LEVELS = "cegformula_levels"
+from cegformula.tree import OBSERVED, UNKNOWN, Node, Tree
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,7 +39,7 @@ class Encoder:
         nodes = self._with_gates(names)
         variables = {node.name: self._variable(node) for node in nodes}
         frame = as_pandas(data, [name for v in variables.values() for name in v.columns])
-        reader = Reader.of(Columns(frame), self.variables.values())
+        reader = Reader(Columns(frame), missing_codes(self.variables.values()))
         factors: dict[str, Factor] = {}
         codes: dict[str, np.ndarray] = {}
         for node in nodes:
@@ -71,7 +68,9 @@ class Encoder:
             if node.name not in self.variables and not self._has_reason_node(node):
                 _restore_reasons(columns, node, self.variables[node.variable], edges)
         frame = pd.DataFrame(columns)
-        frame.attrs[_HOLDS_LEVELS] = [n for n, v in self.variables.items() if not v.source.column]
+        frame.attrs[HOLDS_LEVELS] = {
+            name: v.source.text for name, v in self.variables.items() if not v.source.column
+        }
         return frame
 
     def to_json(self) -> dict[str, Any]:
@@ -90,17 +89,20 @@ class Encoder:
 
     def _with_gates(self, names: Sequence[str]) -> list[Node]:
         needed = set(names)
+        if absent := needed - set(self.nodes):
+            raise DataError(f"The fit doesn't say how to read {listing(sorted(absent))}.")
         for node in reversed(list(self.nodes.values())):
             if node.name in needed and node.gate is not None:
                 needed.update(node.gate.nodes)
         return [node for node in self.nodes.values() if node.name in needed]
 
     def _read(self, reader: Reader, variable: Variable) -> Factor:
-        frame, name = reader.columns.frame, variable.name
-        decoded = name in frame.attrs.get(_HOLDS_LEVELS, ()) and name in frame
-        if decoded and isinstance(frame[name].dtype, pd.CategoricalDtype):
-            return factor(*split_column(frame[name], name), variable.codes)
-        return reader.read(variable, indicator_only=name not in self.nodes)
+        if variable.uses_other_rows:
+            raise DataError(
+                f"{variable.source.shown} depends on the other rows, so it can't be worked out "
+                "for new ones. Make it a column of the data, and fit again."
+            )
+        return reader.read(variable, indicator_only=variable.name not in self.nodes)
 
     def _edges(self, node: Node, found: Factor, codes: Mapping[str, np.ndarray]) -> np.ndarray:
         variable = self._variable(node)
@@ -113,6 +115,10 @@ class Encoder:
                 "when() fails. Blank those values."
             )
         edges = take_edges(table, found.codes, skips)
+        if node.gate is not None and skips is not None:
+            # Where it is not known whether a question applies, its blank says nothing.
+            undecided = ~skips & ~node.gate.holds([codes[name] for name in node.gate.nodes])
+            edges[undecided & found.absent[found.codes]] = UNKNOWN
         if UNSEEN in table and (unseen := edges == UNSEEN).any():
             values = in_order({found.values[code] for code in np.unique(found.codes[unseen])})
             raise DataError(

@@ -13,12 +13,14 @@ from cegformula.data.learning import Summaries
 from cegformula.formula.bins import Bins
 from cegformula.formula.terms import Variable
 
-_PERCENTILES = [i / 100 for i in range(1, 100)]
+_SLICES = 32
+_EDGES = [i / _SLICES for i in range(1, _SLICES)]
+_SPREAD = [(i + 0.5) / (16 * _SLICES) for i in range(16 * _SLICES)]
 
 
 @dataclass(frozen=True, eq=False)
 class Slices:
-    """A variable's bins, cut again at its deciles, and a typical value of each slice."""
+    """A variable's bins, cut again at its quantiles, and a typical value of each slice."""
 
     bins: Bins
     centres: np.ndarray
@@ -26,13 +28,13 @@ class Slices:
 
 def make_slices(variable: Variable, data: Summaries) -> Slices:
     assert variable.bins is not None
-    percentiles = data.quantiles(variable, _PERCENTILES)
-    breaks = sorted({*variable.bins.breaks, *percentiles[9::10].tolist()})
+    edges, points = np.split(data.quantiles(variable, _EDGES + _SPREAD), [len(_EDGES)])
+    breaks = sorted({*variable.bins.breaks, *edges.tolist()})
     bins = replace(variable.bins, breaks=breaks, names=None)
-    # The mean of the percentiles in a slice is close to its rows' mean, and shrugs off outliers.
-    at = bins.locate(percentiles)
+    # The mean of the evenly spread quantiles in a slice is close to the mean of its rows.
+    at = bins.locate(points)
     number = np.bincount(at, minlength=len(breaks) + 1)
-    total = np.bincount(at, percentiles, len(breaks) + 1)
+    total = np.bincount(at, points, len(breaks) + 1)
     empty = np.clip(bins.examples, min(breaks, default=0), max(breaks, default=0))
     return Slices(bins, np.where(number > 0, total / np.maximum(number, 1), empty))
 

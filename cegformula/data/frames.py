@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,12 +13,15 @@ import pandas as pd
 from cegformula.data.finer import Slices
 from cegformula.data.grouping import is_fractional
 from cegformula.data.notes import Notes
+from cegformula.data.plan import Plan
 from cegformula.data.quantiles import quantiles
-from cegformula.data.reading import Columns, Reader, is_blank
-from cegformula.data.values import amount
+from cegformula.data.reading import Columns, Reader, is_blank, missing_codes
+from cegformula.data.values import amount, as_number, split_column, tidy
 from cegformula.errors import DataError, listing
 from cegformula.formula.terms import Variable
 
+NO_ROWS = "The data have no rows. Check how they were read, and any subset=."
+_MOST_ROWS = 1e15  # beyond this, floating point no longer counts exactly
 _FEWEST_IDENTIFIED = 20  # fewer rows than this may all differ by chance
 
 
@@ -46,7 +49,18 @@ class Table:
     def holds_dates(self, variable: Variable) -> bool:
         return self.reader.numbers(variable)[1]
 
-    def table(self, variables: Iterable[Variable], slices: Mapping[str, Slices]) -> Table:
+    def extremes(self, column: str, without: Sequence[float]) -> tuple[float, float]:
+        values = self.reader.columns[column]
+        if values.dtype.kind in "bmM":
+            return math.nan, math.nan
+        if values.dtype.kind not in "iuf":
+            distinct = split_column(values, column)[1].tolist()
+            values = pd.Series([as_number(tidy(value)) for value in distinct], dtype=float)
+        values = values[~values.isin(without)] if without else values
+        low, high = pd.array([values.min(), values.max()]).to_numpy(float, na_value=np.nan)
+        return low, high
+
+    def table(self, plan: Plan, slices: Mapping[str, Slices]) -> Table:
         """Rows in memory need no grouping."""
         return self
 
@@ -69,9 +83,9 @@ def open_frame(
         columns = Columns(frame := frame.iloc[kept])
         weights = None if weights is None else weights.iloc[kept]
     if not len(frame):
-        raise DataError("The data have no rows. Check how they were read, and any subset=.")
+        raise DataError(NO_ROWS)
     counts = None if weights is None else check_weights(weights, notes)
-    return Table(Reader.of(columns, variables), counts, frame.index)
+    return Table(Reader(columns, missing_codes(variables)), counts, frame.index)
 
 
 def _weights(columns: Columns, given: Any) -> pd.Series | None:
@@ -102,8 +116,12 @@ def _aligned(given: Any, index: pd.Index, argument: str) -> pd.Series:
     return given.reindex(index)
 
 
+def _weights_name(weights: pd.Series) -> str:
+    return "freq_weights" + ("" if weights.name is None else f" ({weights.name})")
+
+
 def check_weights(weights: pd.Series, notes: Notes) -> np.ndarray:
-    name = "freq_weights" + ("" if weights.name is None else f" ({weights.name})")
+    name = _weights_name(weights)
     numbers = weights if weights.dtype.kind in "biuf" else weights.astype(object)
     counts = pd.to_numeric(numbers, errors="coerce").to_numpy(float, na_value=np.nan)
     bad = ~(np.isfinite(counts) & (counts >= 0))
@@ -115,12 +133,18 @@ def check_weights(weights: pd.Series, notes: Notes) -> np.ndarray:
         )
     if not counts.any():
         raise DataError(f"{name} is 0 in every row, so there is nothing to fit. Check it.")
+    if counts.max() > _MOST_ROWS or counts.sum() > _MOST_ROWS:
+        raise DataError(f"{name} seems to add up to over {_MOST_ROWS:.0e} rows. Give counts.")
     if is_fractional(counts):
-        notes.warn(
-            f"{name} has fractions. They are taken for numbers of rows, but survey weights are "
-            "not counts: with those, the intervals, tests and Bayes factors are wrong."
-        )
+        warn_of_fractions(weights, notes)
     return counts
+
+
+def warn_of_fractions(weights: pd.Series, notes: Notes) -> None:
+    notes.warn(
+        f"{_weights_name(weights)} has fractions. They are taken for numbers of rows, but survey "
+        "weights are not counts: with those, the intervals, tests and Bayes factors are wrong."
+    )
 
 
 def _positions(index: pd.Index, subset: Any) -> np.ndarray:
@@ -130,7 +154,7 @@ def _positions(index: pd.Index, subset: Any) -> np.ndarray:
             f"subset must be a boolean mask such as data.age > 40, or index labels, "
             f"but is {subset!r:.80}."
         )
-    given = subset if hasattr(subset, "dtype") else pd.Index(list(subset))
+    given: Any = subset if hasattr(subset, "dtype") else pd.Index(list(subset))
     if pd.api.types.infer_dtype(pd.Series(given).dropna()) == "boolean":
         if not isinstance(given, pd.Series) and len(given) != len(index):
             raise DataError(f"subset has {len(given):,} values for {amount(len(index))}.")
@@ -150,24 +174,35 @@ def _debris(
     columns: Columns, used: Sequence[str], weights: pd.Series | None, notes: Notes
 ) -> np.ndarray:
     """The positions of the rows that are blank in every column and can't be people."""
-    blank = _blank_rows(columns, used)
+    blank = blank_rows(columns, used)
     if weights is not None and len(blank):
         # A row that has a weight is a record, whatever else it lacks.
         blank = blank[is_blank(weights.iloc[blank], "freq_weights")]
     if len(blank) in (0, len(columns.frame)):
         return blank[:0]
     filled = "weight" if weights is not None else _identifier(columns, blank)
+    return blank if is_debris(len(blank), filled, notes) else blank[:0]
+
+
+def is_debris(number: int, filled: str | None, notes: Notes) -> bool:
+    """Decide on rows blank in every column. `filled` is what any real record would have."""
     if filled is None:
         notes.warn(
-            f"{amount(len(blank))} blank in every column may be non-respondents, and so stayed in. "
-            "If that is spreadsheet debris, remove it with data.dropna(how='all')."
+            f"Kept {amount(number)} blank in every column, as possible non-respondents. If that "
+            "is spreadsheet debris, remove it first, in pandas with data.dropna(how='all')."
         )
-        return blank[:0]
-    notes.add(f"Left out {amount(len(blank))} blank in every column: a record has its {filled}.")
-    return blank
+    else:
+        notes.add(f"Left out {amount(number)} blank in every column: a record has its {filled}.")
+    return filled is not None
 
 
-def _blank_rows(columns: Columns, used: Sequence[str]) -> np.ndarray:
+def may_identify(name: str, records: int) -> bool:
+    """Whether a column whose values all differ is an identifier, and not a coincidence."""
+    named = name.lower() == "id" or name.lower().endswith(("_id", " id", ".id"))
+    return named or records >= _FEWEST_IDENTIFIED
+
+
+def blank_rows(columns: Columns, used: Sequence[str]) -> np.ndarray:
     none = np.empty(0, dtype=np.intp)
     if any(_surely_complete(columns[name]) for name in used):
         return none
@@ -197,8 +232,7 @@ def _identifier(columns: Columns, blank: np.ndarray) -> str | None:
     """A column of whole numbers or text that differs in every row but the blank ones."""
     records = columns.frame.iloc[np.delete(np.arange(len(columns.frame)), blank)]
     for name, (_, column) in zip(columns.names, records.items(), strict=True):
-        named = name.lower() == "id" or name.lower().endswith(("_id", " id", ".id"))
-        if (named or len(column) >= _FEWEST_IDENTIFIED) and not column.hasnans:
+        if may_identify(name, len(column)) and not column.hasnans:
             whole = column.dtype.kind in "iuf" and (column % 1 == 0).all()
             if (whole or pd.api.types.is_string_dtype(column)) and column.is_unique:
                 return name

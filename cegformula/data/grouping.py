@@ -6,6 +6,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -51,14 +52,15 @@ class Rows:
 
 def group_rows(factors: Sequence[Factor], weights: np.ndarray | None) -> Groups:
     rows = len(factors[0].codes)
-    widths = [len(factor.values) for factor in factors]
+    nulls = [int(factor.codes.min() < 0) for factor in factors]
+    widths = [len(factor.values) - 1 + null for factor, null in zip(factors, nulls, strict=True)]
     size = math.prod(widths)
     if size > max(8 * rows, 2**12) or size > 2**24:
         return _each_row_a_group(factors, weights)
-    key = np.zeros(rows, dtype=np.uint16 if size < 2**15 else np.uint32)
+    key: Any = np.zeros(rows, dtype=np.uint16 if size < 2**15 else np.uint32)
     totals = np.zeros(size)
-    # Shifting every code up by one, past the -1 of a null, adds the same number to every key.
-    shift = sum(math.prod(widths[j + 1 :]) for j in range(len(widths)))
+    # Shifting a factor's codes up by one, past the -1 of a null, adds the same to every key.
+    shift = sum(null * math.prod(widths[j + 1 :]) for j, null in enumerate(nulls))
     step = max(_CHUNK, 4 * size)
     for start in range(0, rows, step):
         part = key[start : start + step]
@@ -71,7 +73,11 @@ def group_rows(factors: Sequence[Factor], weights: np.ndarray | None) -> Groups:
     if weights is not None:
         totals = add_up(key, weights, size)
     keys = np.flatnonzero(totals)
-    return Groups([c - 1 for c in np.unravel_index(keys, widths)], totals[keys], key, keys, size)
+    codes, rest = [], keys.astype(np.int32)
+    for width, null in zip(widths[::-1], nulls[::-1], strict=True):
+        rest, shifted = np.divmod(rest, width)
+        codes.append(shifted - null)
+    return Groups(codes[::-1], totals[keys], key, keys, size)
 
 
 def _each_row_a_group(factors: Sequence[Factor], weights: np.ndarray | None) -> Groups:

@@ -35,6 +35,11 @@ def learn(variable: Variable, data: Summaries, notes: Notes) -> Variable:
     """The variable with its summaries and cut points fixed, so that new rows are read alike."""
     if variable.source.column is None:
         variable = replace(variable, source=_with_summaries(variable.source, data, notes))
+        if not variable.source.columns:
+            raise DataError(
+                f"The term on {variable.name} is one number for all rows. "
+                "Compare the column with it, as in I(x > mean(x))."
+            )
     bins = variable.bins
     if bins is None or bins.quantiles is None:
         return variable
@@ -46,7 +51,7 @@ def learn(variable: Variable, data: Summaries, notes: Notes) -> Variable:
         if bins.names is not None:
             raise DataError(f"{ties} Remove labels=, or write cut({quote(variable.name)}, [...]).")
         notes.add(ties)
-    found = replace(bins, breaks=breaks, quantiles=None, dates=data.holds_dates(variable))
+    found = replace(bins, breaks=breaks, quantiles=None, dates=data.holds_dates(variable), digits=6)
     if bins.names is not None and points:
         notes.add(
             f"The bins of {variable.name} are {', '.join(replace(found, names=None).labels)}."

@@ -3,16 +3,16 @@
 from __future__ import annotations
 
 import datetime
-import re
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
+from cegformula.data import suspects
 from cegformula.data.notes import Notes
 from cegformula.data.reading import check_level_count
-from cegformula.data.values import Absent, Factor, amount, as_number, in_order, level_key
+from cegformula.data.values import DATE, Absent, Factor, amount, as_number, in_order, level_key
 from cegformula.errors import DataError, listing, suggestion
 from cegformula.formula.terms import Variable
 from cegformula.formula.tokens import quote
@@ -20,12 +20,6 @@ from cegformula.formula.tokens import quote
 # With more distinct values than these, a column that nobody has declared is not taken for levels.
 _MOST_WHOLE_NUMBERS = 20
 _MOST_FRACTIONS = 8
-
-_DATE = re.compile(r"\d{1,4}[-/.]\d{1,2}[-/.]\d{1,4}([ T].*)?")
-_MISSING_CODE = re.compile(r"-[1-9]|-?(9{2,}[6-9]?|9[78]|8{2,}|7{2,})")
-_MISSING_WORDS = re.compile(
-    r"\.[a-z]?|\?+|-+|unknown|unk|not known|n/a|#n/a|#null!|refused|don.?t know", re.IGNORECASE
-)
 
 
 def choose_levels(
@@ -50,7 +44,7 @@ def choose_levels(
     if not variable.declared:
         if not found.ordered:
             _refuse_non_levels(variable, seen)
-        warn_of_codes(variable, labels, notes, "kept as ordinary levels")
+        suspects.check_levels(variable.name, labels, variable.listed_codes, notes)
     if any(isinstance(label, float) for label in labels):
         labels = [float(label) if type(label) is int else label for label in labels]
     return labels if found.ordered else in_order(labels)
@@ -97,7 +91,7 @@ def _refuse_non_levels(variable: Variable, seen: Mapping[Any, float]) -> None:
     fractions = sum(not float(number).is_integer() for number in numbers)
     many = len(values) > _MOST_WHOLE_NUMBERS
     if any(isinstance(v, datetime.date) for v in values) or (
-        many and all(isinstance(v, str) and _DATE.fullmatch(v) for v in values)
+        many and all(isinstance(v, str) and DATE.fullmatch(v) for v in values)
     ):
         kind, advice = "dates", f'Bin them with cut({subject}, ["2020-01-01"]) or'
     elif len(numbers) > _MOST_WHOLE_NUMBERS or fractions > _MOST_FRACTIONS:
@@ -116,28 +110,3 @@ def _refuse_non_levels(variable: Variable, seen: Mapping[Any, float]) -> None:
 
 def _with_point(value: Any) -> Any:
     return value.replace(",", ".") if isinstance(value, str) else value
-
-
-def warn_of_codes(variable: Variable, values: Iterable[Any], notes: Notes, fate: str) -> None:
-    """Warn of values that are commonly codes for missing."""
-    values = list(values)
-    words = [v for v in values if isinstance(v, str) and _MISSING_WORDS.fullmatch(v)]
-    numbers = {v: n for v in values if (n := as_number(v)) is not None}
-    apart = _codes_apart(sorted(set(numbers.values())))
-    if suspects := in_order([*words, *(v for v, n in numbers.items() if n in apart)]):
-        codes = [code for code, _ in variable.codes] + suspects
-        notes.warn(
-            f"{variable.name} holds {listing(suspects)}, {fate}. If that means missing, write "
-            f"miss({quote(variable.name)}, codes={codes!r}) before it."
-        )
-
-
-def _codes_apart(numbers: Sequence[float]) -> list[float]:
-    """Those of the sorted numbers that look like codes, and lie well outside all the others."""
-    like = {n for n in numbers if _MISSING_CODE.fullmatch(f"{n:g}") or n == 9}
-    rest = [number for number in numbers if number not in like]
-    if len(rest) < 2:
-        return []
-    low, high = rest[0], rest[-1]
-    reach = max(high - low, 3)
-    return [n for n in like if n > high + reach or n < low - reach or n <= -7 and low >= 0]

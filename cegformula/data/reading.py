@@ -12,6 +12,7 @@ import pandas as pd
 
 from cegformula.data.values import (
     BLANK,
+    DATE,
     Absent,
     Factor,
     absences,
@@ -23,9 +24,12 @@ from cegformula.errors import DataError, listing
 from cegformula.formula import limits
 from cegformula.formula.bins import seconds
 from cegformula.formula.expression import Expression
+from cegformula.formula.scope import no_column
 from cegformula.formula.terms import Variable
 from cegformula.formula.tokens import quote
-from cegformula.formula.translate import no_column
+
+# A decoded frame's attrs name here the columns that hold an expression's results, with its text.
+HOLDS_LEVELS = "cegformula_levels"
 
 # Case and spacing may still merge values, so their number is checked with room to spare.
 _SPELLINGS_PER_LEVEL = 10
@@ -58,27 +62,26 @@ class Reader:
     computed: Mapping[str, pd.Series] = field(default_factory=dict)
     _results: dict[str, pd.Series] = field(default_factory=dict)
 
-    @classmethod
-    def of(cls, columns: Columns, variables: Iterable[Variable]) -> Reader:
-        """A column's missing-value codes hold in every term that uses it."""
-        return cls(columns, {v.source.columns[0]: v.codes for v in variables if v.codes})
-
     def read(self, variable: Variable, indicator_only: bool = False) -> Factor:
         """A variable's levels or bins, or with `indicator_only` just True where it is recorded."""
-        if indicator_only:
+        decoded = self._holds_levels(variable)
+        if decoded:
+            found = self._levels(variable, variable.name)
+        elif indicator_only:
             found = Factor(self.blank(variable.source).astype(np.int8) * np.int8(-1), [True, BLANK])
         elif variable.bins is not None:
             found = self._binned(variable)
         else:
-            found = self._levels(variable)
-        if variable.codes and (indicator_only or variable.source.column is None or variable.bins):
+            found = self._levels(variable, variable.source.column)
+        derived = indicator_only or variable.source.column is None or variable.bins
+        if variable.codes and derived and not decoded:
             found = _with_reasons(found, self._coded(variable.source.columns[0]))
         if variable.reason is not None:
             found = _with_reasons(found, self._reasons(variable.reason, found))
         return found
 
     def blank(self, source: Expression) -> np.ndarray:
-        if source.column is None:
+        if source.column is None or source.text in self.computed:
             return is_blank(self.values(source), source.text)
         return is_blank(self.columns[source.column], source.column, self.codes.get(source.column))
 
@@ -87,12 +90,15 @@ class Reader:
         if source.text in self.computed:
             return self.computed[source.text]
         if source.text not in self._results:
-            inputs = {name: self._tidied(name) for name in source.columns}
-            if source.column is not None:
-                self._results[source.text] = inputs[source.column]
-            else:
-                self._results[source.text] = evaluate(source, inputs)
+            inputs = self.inputs(source)
+            self._results[source.text] = (
+                evaluate(source, inputs) if source.column is None else inputs[source.column]
+            )
         return self._results[source.text]
+
+    def inputs(self, source: Expression) -> dict[str, pd.Series]:
+        numeric = source.column is None and source.is_arithmetic
+        return {name: self._tidied(name, numeric) for name in source.columns}
 
     def numbers(self, variable: Variable) -> tuple[np.ndarray, bool]:
         """A binned variable's values, with NaN for missing, and whether they are dates."""
@@ -106,7 +112,8 @@ class Reader:
         numbers, dates = _parse_numbers(found, variable)
         return numbers[found.codes], dates
 
-    def _tidied(self, name: str) -> pd.Series:
+    def _tidied(self, name: str, numeric: bool) -> pd.Series:
+        """A column with one kind of missing. With `numeric`, text must hold numbers."""
         column = self.columns[name].reset_index(drop=True)
         codes = self.codes.get(name, ())
         if column.dtype.kind in "biufmM":
@@ -116,6 +123,12 @@ class Reader:
             return column if coded is None else column.mask(coded)
         found = factor(*split_column(column, name), codes)
         values = [None if isinstance(value, Absent) else value for value in found.values]
+        if numeric and any(isinstance(value, str) for value in values):
+            values = [_as_read(value) for value in values]
+            words = [values[i] for i in np.unique(found.codes) if isinstance(values[i], str)]
+            if words:
+                raise _not_numbers(name, words)
+            values = [None if isinstance(value, str) else value for value in values]
         if found.ordered and any(isinstance(value, str) for value in values):
             order = pd.Index([v for v in dict.fromkeys(values) if v is not None], object)
             table = pd.Series(pd.Categorical(values, order, ordered=column.dtype.ordered))
@@ -123,8 +136,18 @@ class Reader:
             table = pd.Series(values, dtype=object).infer_objects()
         return table.take(found.codes).reset_index(drop=True)
 
-    def _levels(self, variable: Variable) -> Factor:
-        name = variable.source.column
+    def _holds_levels(self, variable: Variable) -> bool:
+        """Whether the rows were decoded from a tree, and so hold this expression's results."""
+        frame, name = self.columns.frame, variable.name
+        text = frame.attrs.get(HOLDS_LEVELS, {}).get(name)
+        if text is None or not isinstance(self.columns[name].dtype, pd.CategoricalDtype):
+            return False
+        if text != variable.source.text and (variable.bins or variable.source.column is None):
+            raise DataError(f"{name} holds an earlier fit's levels. Write just {quote(name)}.")
+        return True
+
+    def _levels(self, variable: Variable, name: str | None) -> Factor:
+        """The values of the column `name`, or else of the variable's expression."""
         column = self.values(variable.source) if name is None else self.columns[name]
         codes, distinct = split_column(column, variable.name)
         if len(distinct) > limits.LEVELS and isinstance(distinct, pd.Index):
@@ -173,6 +196,11 @@ class Reader:
         everywhere[lacking] = np.where(given.absent[codes], -1, codes)
         reasons = [v if isinstance(v, Absent) else Absent(v) for v in given.values]
         return Factor(everywhere, reasons, given.ordered)
+
+
+def missing_codes(variables: Iterable[Variable]) -> dict[str, Sequence[Sequence[Any]]]:
+    """The codes of miss() by column: they hold in every term that uses the column."""
+    return {v.source.columns[0]: v.codes for v in variables if v.codes}
 
 
 def check_level_count(variable: Variable, levels: int) -> None:
@@ -238,15 +266,21 @@ def _parse_numbers(found: Factor, variable: Variable) -> tuple[np.ndarray, bool]
         if not moments.hasnans:
             numbers[at] = seconds(moments)
             return numbers, True
-    raise _not_numbers(variable, [v for v, n in zip(values, parsed, strict=True) if n is None])
+    raise _not_numbers(variable.name, [v for v, n in zip(values, parsed, strict=True) if n is None])
 
 
-def _not_numbers(variable: Variable, bad: list[Any]) -> DataError:
+def _as_read(value: Any) -> Any:
+    return value if (number := as_number(value)) is None else number
+
+
+def _not_numbers(name: str, bad: list[Any]) -> DataError:
     bad = sorted(bad, key=str)
-    advice = f"If they mean missing, write miss({quote(variable.name)}, codes={bad[:8]!r}). "
+    advice = f"If they mean missing, write miss({quote(name)}, codes={bad[:8]!r}) before it."
     if any(as_number(str(value).replace(",", ".")) is not None for value in bad):
-        advice = "For a decimal comma read the file with decimal=',', or else thousands=','. "
+        advice = "For a decimal comma read the file with decimal=',', or else thousands=','."
+    elif any(DATE.fullmatch(str(value)) for value in bad):
+        advice = "Convert dates with pd.to_datetime, and give it their format."
     return DataError(
-        f"Binning {variable.name} needs numbers, or dates written like 2020-01-31, but it holds "
-        f"{listing(bad)}. {advice}Otherwise correct them."
+        f"The formula needs numbers in {name}, but it holds {listing(bad)}. {advice} "
+        "Otherwise correct them."
     )

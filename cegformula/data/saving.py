@@ -6,7 +6,6 @@ import sys
 import sysconfig
 from collections.abc import Mapping
 from dataclasses import asdict, replace
-from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -16,8 +15,19 @@ from cegformula.data.values import level_key
 from cegformula.errors import DataError
 from cegformula.formula.bins import Bins
 from cegformula.formula.expression import Expression, mentioned
-from cegformula.formula.terms import Variable
+from cegformula.formula.scope import look_up
+from cegformula.formula.terms import Variable, is_plain
 from cegformula.tree import Gate, Node
+
+_DAMAGE = (
+    LookupError,
+    TypeError,
+    ValueError,
+    ArithmeticError,
+    SyntaxError,
+    RuntimeError,
+    MemoryError,
+)
 
 
 def to_json(nodes: Mapping[str, Node], variables: Mapping[str, Variable]) -> dict[str, Any]:
@@ -48,7 +58,7 @@ def from_json(saved: Any, env: EvalEnvironment | None) -> tuple[dict, dict]:
         nodes: dict[str, Node] = {}
         for fields in saved["nodes"]:
             nodes[fields["name"]] = _node(fields, nodes, variables)
-    except (LookupError, TypeError, ValueError, SyntaxError, RecursionError, MemoryError) as cause:
+    except _DAMAGE as cause:
         raise DataError(
             f"The saved description of the variables is damaged ({cause!r:.200}). "
             "Save the fit again."
@@ -62,7 +72,7 @@ def _require(condition: object, part: str) -> None:
 
 
 def _plain(values: Any) -> bool:
-    return isinstance(values, list) and all(isinstance(v, str | int | float) for v in values)
+    return isinstance(values, list) and all(map(is_plain, values))
 
 
 def _node(saved: Any, earlier: Mapping[str, Node], variables: Mapping[str, Variable]) -> Node:
@@ -98,11 +108,9 @@ def _variable(saved: Any, env: EvalEnvironment | None) -> Variable:
 
 def _own(name: str, env: EvalEnvironment | None) -> Any:
     """The caller's object of this name, unless it is a library's: a file can't call os.system."""
-    root, *attributes = name.split(".")
-    if env is None or any(part.startswith("__") for part in name.split(".")):
+    if env is None or "__" in name:
         return None
-    found = env.namespace.get(root)
-    found = reduce(lambda owner, part: getattr(owner, part, None), attributes, found)
+    found = look_up(name, env.namespace, None)
     if not callable(found) or isinstance(found, np.ufunc):
         return found
     function = found.pyfunc if isinstance(found, np.vectorize) else found
@@ -110,4 +118,5 @@ def _own(name: str, env: EvalEnvironment | None) -> Any:
     installed = tuple(sysconfig.get_path(kind) for kind in ("stdlib", "purelib", "platlib"))
     file = getattr(sys.modules.get(module), "__file__", None) or ""
     library = module.partition(".")[0] in sys.stdlib_module_names or file.startswith(installed)
-    return None if library and module != "__main__" else found
+    own = module == "__main__" or module.startswith("cegformula.rbridge")  # wraps R functions
+    return found if own or not library else None

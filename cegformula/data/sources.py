@@ -2,31 +2,61 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, Protocol
 
 import pandas as pd
 
+from cegformula.data.finer import Slices
+from cegformula.data.frames import Table, open_frame
+from cegformula.data.learning import Summaries
+from cegformula.data.notes import Notes
+from cegformula.data.plan import Plan
+from cegformula.data.reading import Columns
 from cegformula.errors import DataError
 
 
-def in_memory(data: Any) -> pd.DataFrame | None:
-    """The data as a pandas frame, if they are one or are a dict of columns."""
+class Source(Summaries, Protocol):
+    def table(self, plan: Plan, slices: Mapping[str, Slices]) -> Table:
+        """The rows in memory, or groups that stand for them."""
+
+    def extremes(self, column: str, without: Sequence[float]) -> tuple[float, float]:
+        """The least and greatest of a column's other numbers, or NaN."""
+
+
+def open_source(
+    data: Any, plan_for: Callable[[list[str]], Plan], subset: Any, freq_weights: Any, notes: Notes
+) -> tuple[Plan, Source]:
+    """`plan_for` reads the formula, given the names of the columns."""
+    if not isinstance(data, pd.DataFrame | Mapping):
+        from cegformula.data.engines.source import Engine
+        from cegformula.data.engines.transfer import wrap
+
+        frame = wrap(data)
+        if subset is None and isinstance(freq_weights, str | None):
+            plan = plan_for([str(name) for name in frame.collect_schema().names()])
+            return plan, Engine(frame, plan, freq_weights, notes)
+        if not hasattr(frame, "shape"):
+            raise DataError(
+                "A lazy frame has no row numbers, so it takes no subset= and no array of weights. "
+                "Filter it in its own engine, and give freq_weights a column's name."
+            )
+    columns = Columns(as_pandas(data))
+    plan = plan_for(columns.names)
+    return plan, open_frame(columns, list(plan.variables.values()), subset, freq_weights, notes)
+
+
+def as_pandas(data: Any, columns: Sequence[str] | None = None) -> pd.DataFrame:
+    """Any engine's rows in memory, with at least `columns` if it has them all."""
     if isinstance(data, pd.DataFrame):
         return data
     if not isinstance(data, Mapping):
-        return None
+        from cegformula.data.engines.transfer import to_pandas
+
+        return to_pandas(data, columns)
     try:
         return pd.DataFrame(data)
     except ValueError as cause:
         raise DataError(
             f"A dict of data needs a list of equal length for each column: {cause}."
         ) from None
-
-
-def as_pandas(data: Any, columns: Sequence[str]) -> pd.DataFrame:
-    """Any engine's rows in memory, with at least those of `columns` that it has."""
-    frame = in_memory(data)
-    if frame is None:
-        raise DataError(f"data must be a data frame, but is a {type(data).__name__}.")
-    return frame

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import re
 import unicodedata
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from decimal import Decimal
 from typing import Any
@@ -22,7 +24,15 @@ class Absent:
     code: Any = None
 
 
+@dataclass(frozen=True)
+class _Tag:
+    """One of Stata's missing values, such as .a."""
+
+    text: str
+
+
 BLANK = Absent()
+DATE = re.compile(r"\d{1,4}[-/.]\d{1,2}[-/.]\d{1,4}([ T].*)?")
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,9 +58,13 @@ def split_column(column: pd.Series, name: str) -> tuple[np.ndarray, Any]:
     """Each row's code, with -1 for a null, and the distinct values."""
     if isinstance(column.dtype, pd.CategoricalDtype):
         return column.array.codes, column.dtype.categories
-    try:
+    with suppress(TypeError, NotImplementedError):
         return pd.factorize(column.array)
-    except (TypeError, NotImplementedError):
+    # pandas can't hash its own stand-ins for Stata's missing values.
+    tagged = [_Tag(str(v)) if type(v).__name__ == "StataMissingValue" else v for v in column]
+    try:
+        return pd.factorize(pd.Series(tagged, dtype=object).array)
+    except TypeError:
         raise DataError(
             f"{name} holds lists or other nested values. Give each row one number or word."
         ) from None
@@ -62,10 +76,13 @@ def factor(codes: np.ndarray, distinct: Any, missing: Sequence[Sequence[Any]] = 
     raw = [float(str(v)) for v in np.asarray(distinct, "f4")] if narrow else distinct.tolist()
     values = [tidy(value) for value in raw]
     respelt = [i for i, v in enumerate(values) if isinstance(v, str) and v != raw[i]]
+    if {str} < set(map(type, values)) & {str, int, float}:
+        # A file read in chunks can give one column both 1 and "1".
+        values = [v if (n := as_number(v)) is None else tidy(n) for v in values]
     if missing:
         absent = absences(missing)
         values = [absent.get(code_key(value), value) for value in values]
-    values = [BLANK if _is_stata_missing(value) else value for value in values]
+    values = [BLANK if isinstance(value, _Tag) else value for value in values]
     return Factor(codes, [*values, BLANK], isinstance(distinct, pd.Index), respelt)
 
 
@@ -83,18 +100,14 @@ def tidy(value: Any) -> Any:
     return BLANK if pd.isna(value) is True else value
 
 
-def _is_stata_missing(value: Any) -> bool:
-    return type(value).__name__ == "StataMissingValue"
-
-
 def absences(missing: Iterable[Sequence[Any]]) -> dict[Any, Absent]:
     return {code_key(tidy(code)): Absent(reason or "missing", code) for code, reason in missing}
 
 
 def code_key(value: Any) -> Any:
     """A missing-value code is the same as a number and as text: one "." makes a column text."""
-    if _is_stata_missing(value):
-        return str(value)
+    if isinstance(value, _Tag):
+        return value.text
     return value if (number := as_number(value)) is None else number
 
 

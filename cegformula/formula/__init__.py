@@ -2,6 +2,6 @@
 
 from cegformula.formula.derived import derive
 from cegformula.formula.parser import Formula, parse
-from cegformula.formula.translate import Scope
+from cegformula.formula.scope import Scope
 
 __all__ = ["Formula", "Scope", "derive", "parse"]

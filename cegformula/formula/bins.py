@@ -22,6 +22,7 @@ class Bins:
     right: bool = True
     quantiles: Sequence[float] | None = None
     dates: bool = False
+    digits: int = 12
 
     @property
     def labels(self) -> list[Any]:
@@ -37,13 +38,18 @@ class Bins:
             return [0.0]
         margin = max(1, *map(abs, self.breaks))
         ends = [self.breaks[0] - margin, *self.breaks, self.breaks[-1] + margin]
-        return [(low + high) / 2 for low, high in pairwise(ends)]
+        # Between neighbouring floats there is no middle, only the closed end.
+        return [
+            middle if low < (middle := (low + high) / 2) < high else (high if self.right else low)
+            for low, high in pairwise(ends)
+        ]
 
     def _written_breaks(self) -> list[str]:
         if self.dates:
             moments = (_EPOCH + pd.Timedelta(seconds=point) for point in self.breaks)
             return [str(moment).removesuffix(" 00:00:00") for moment in moments]
-        short = [f"{point:.12g}" for point in self.breaks]
+        rounded = (float(f"{point:.{self.digits}g}") for point in self.breaks)
+        short = [f"{point:.15g}" for point in rounded]
         return short if len(set(short)) == len(short) else [repr(point) for point in self.breaks]
 
     def locate(self, values: np.ndarray) -> np.ndarray:

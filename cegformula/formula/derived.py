@@ -12,10 +12,10 @@ from patsy import EvalEnvironment
 
 from cegformula.errors import FormulaError
 from cegformula.formula.conditions import as_column, check_levels, holds
-from cegformula.formula.expression import Expression
+from cegformula.formula.expression import Expression, as_list
 from cegformula.formula.parser import parse
+from cegformula.formula.scope import Scope
 from cegformula.formula.terms import Term
-from cegformula.formula.translate import Scope
 
 
 def derive(
@@ -29,7 +29,7 @@ def derive(
     scope = Scope(list(frame.columns), {} if env is None else env.namespace)
     categories = {name: pd.Categorical(frame[name]) for name in frame.columns}
     derived = {}
-    for text in by if isinstance(by, list | tuple) else [by]:
+    for text in as_list(by):
         formula = parse(text, scope)
         if formula.has_outcome:
             raise FormulaError(f"by={text!r} takes terms only. Remove the outcome and the '~'.")

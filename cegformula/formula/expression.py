@@ -109,6 +109,20 @@ class Expression:
         return argument_of("Q", self.tree)
 
     @property
+    def is_arithmetic(self) -> bool:
+        """Whether it has only operators, numeric functions and numbers, and so needs numbers."""
+        bare = rewrite(self.tree, lambda n: ast.Tuple([]) if argument_of("Q", n) else None)
+        kinds = set()
+        for node in ast.walk(bare):
+            match node:
+                case ast.Constant(str()) | ast.Attribute():
+                    return False
+                case ast.Name(name) if not isinstance(FUNCTIONS.get(name), np.ufunc):
+                    return False
+            kinds.add(type(node))
+        return not kinds.isdisjoint({ast.Constant, ast.BinOp, ast.Name})
+
+    @property
     def shown(self) -> str:
         """The expression much as the formula wrote it."""
 
@@ -223,8 +237,9 @@ class _Interpreter:
     def _object(self, name: str) -> Any:
         if name not in self.objects:
             raise CEGError(
-                f"The formula uses your own {name}, which a saved fit doesn't hold. "
-                f"Define {name}, and load the fit with cf.load(path, eval_env=0)."
+                f"The formula uses {name}, which a saved fit doesn't hold. Define {name}, and "
+                "load the fit with cf.load(path, eval_env=0). A file may call only your own "
+                "functions, so wrap a library's in one of those before you fit."
             )
         return self.objects[name]
 

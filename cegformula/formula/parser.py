@@ -7,9 +7,10 @@ from dataclasses import dataclass, replace
 
 from cegformula.errors import FormulaError
 from cegformula.formula import limits
-from cegformula.formula.terms import Term, read_term
+from cegformula.formula.functions import read_term
+from cegformula.formula.scope import Scope
+from cegformula.formula.terms import Term
 from cegformula.formula.tokens import Token, error, quote, scan, split, written
-from cegformula.formula.translate import Scope
 
 Run = Sequence[Token]
 

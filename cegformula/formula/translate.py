@@ -4,21 +4,20 @@ from __future__ import annotations
 
 import ast
 import datetime
+import keyword
 import re
-import unicodedata
 import warnings
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
-from functools import cached_property, reduce
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from cegformula.errors import CEGError, listing, suggestion
+from cegformula.errors import CEGError, suggestion
 from cegformula.formula import limits
 from cegformula.formula import vocabulary as words
 from cegformula.formula.expression import argument_of, call, mentioned, rewrite
+from cegformula.formula.scope import Scope, look_up, no_column
 from cegformula.formula.tokens import BRACKETS, Token, error, quote, written
 
 SPECIAL = {"miss", "when", "cut", "qcut", "C", "I", "count"}
@@ -30,50 +29,8 @@ _SPELLINGS = {
     **{"%in%": "in", "%%": "%", "%/%": "//", "^": "**"},
 }
 _TESTS_FOR_MISSING = {"is.na", "isna", "isnull", "notna", "notnull", "isnan", "fillna"}
+_UNDEFINED = object()
 _TYPES = {int: "int", float: "float", str: "str", bool: "bool"}
-
-
-@dataclass(frozen=True)
-class Scope:
-    """What names may mean: a column first, and then one of the caller's."""
-
-    columns: Sequence[str]
-    names: Mapping[str, Any] = field(default_factory=dict)
-
-    def column(self, name: str) -> str | None:
-        return name if name in self._exact else self._composed.get(_compose(name))
-
-    @cached_property
-    def _exact(self) -> set[str]:
-        return set(self.columns)
-
-    @cached_property
-    def _composed(self) -> dict[str, str]:
-        return {_compose(column): column for column in self.columns}
-
-
-def _compose(text: str) -> str:
-    return unicodedata.normalize("NFC", text)
-
-
-def no_column(name: str, columns: Sequence[str]) -> str:
-    """Why a column may be absent: a near name, or a file that was read wrongly."""
-    start = f"The data have no column {name!r}."
-    for separator in ";\t,|":
-        if any(name in re.split(rf'[\s"]*[{separator}][\s"]*', c) for c in columns[:3]):
-            return (
-                f"{start} It is part of the header {listing(columns, 1)}, so the file was read "
-                f"with the wrong separator. Read it again with sep={separator!r}."
-            )
-    if columns and columns[0].lstrip("\ufeff").startswith("sep="):
-        return f"{start} The file's first line only names its separator: read it with skiprows=1."
-    unnamed = sum(bool(re.fullmatch(r"Unnamed: \d+|\d+", column)) for column in columns)
-    if len(columns) <= 1 or unnamed >= max(2, len(columns) - 2):
-        return (
-            f"{start} Their header is {listing(columns, 3) or 'empty'}. If that is a title and "
-            "not the names, read the file again with skiprows= or header=."
-        )
-    return f"{start} {suggestion(name, columns)}"
 
 
 def translate(tokens: Sequence[Token], scope: Scope) -> tuple[ast.expr, dict[str, Any]]:
@@ -139,7 +96,7 @@ class _Translator:
             token = self.tokens[at]
             text, used = self._piece(at, openers[-1] if openers else "")
             if used == 1 and token.text in BRACKETS:
-                named = token.text == "(" and parts and parts[-1] in ("c", ".str")
+                named = token.text == "(" and parts and parts[-1] == "c"
                 openers.append("c(" if named else token.text)
             elif token.text in BRACKETS.values():
                 openers.pop()
@@ -164,7 +121,9 @@ class _Translator:
         if token.kind != "operator" and self._text(at + 1) == "=":
             name = token.text if token.kind in ("name", "number") else self._unquote(token)
             # Any text can name a value in c(), but not a Python argument.
-            return "_" + name.encode().hex() if opener == "c(" else name.replace(".", "_"), 1
+            if opener == "c(":
+                return "_" + name.encode().hex(), 1
+            return name.replace(".", "_") + "_" * keyword.iskeyword(name), 1
         if opener in ("(", "c(") and (span := self._range(at)):
             return span
         if token.text == "Q" and (self._text(at + 1), self._text(at + 3)) == ("(", ")"):
@@ -226,7 +185,7 @@ class _Translator:
             return name
         if name in words.CONSTANTS:
             return repr(words.CONSTANTS[name]).replace("inf", "1e999")
-        parts = name.split(".")
+        parts = [name] if name in self.scope.names else name.split(".")
         for length in range(len(parts) - 1, 0, -1):
             if self.scope.column(owner := ".".join(parts[:length])) is not None:
                 return ".".join([self._column(owner, token), *parts[length:]])
@@ -234,10 +193,8 @@ class _Translator:
 
     def _callers(self, token: Token, called: bool) -> str:
         name = token.text
-        root, *attributes = name.split(".")
-        found = self.scope.names.get(root, words.FALLBACKS.get(root, self))
-        found = reduce(lambda owner, part: getattr(owner, part, self), attributes, found)
-        if called and not callable(found) or found is self:
+        found = look_up(name, self.scope.names, look_up(name, words.FALLBACKS, _UNDEFINED))
+        if found is _UNDEFINED or called and not callable(found):
             known = words.R_NAMES.get(name, name)
             if called and (known in words.FUNCTIONS or known in words.SUMMARIES):
                 return known
@@ -248,7 +205,7 @@ class _Translator:
         if called and id(found) in words.NAME_OF:
             return words.NAME_OF[id(found)]
         summary = name.rpartition(".")[2].removeprefix("nan")
-        if called and summary in words.SUMMARIES and found is vars(np).get(found.__name__):
+        if called and summary in words.SUMMARIES and found is vars(np).get(name.rpartition(".")[2]):
             return summary
         self.objects[name] = found
         return f"caller({name!r})"

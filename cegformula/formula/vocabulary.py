@@ -69,6 +69,6 @@ FALLBACKS: dict[str, Any] = {
     "np": np,
     "pd": pd,
     "range": range,
-    "seq": lambda first, last, by=1: np.round(np.arange(first, last + by / 2, by), 10),
+    "seq": lambda from_, to, by=1: np.round(np.arange(from_, to + by * 1e-9, by), 10),
     **{kind.__name__: kind for kind in (int, float, str, bool, dict, tuple, sorted)},
 }

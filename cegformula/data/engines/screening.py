@@ -1,0 +1,97 @@
+"""Weights and blank rows, checked where the rows lie."""
+
+from __future__ import annotations
+
+import math
+import operator
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import reduce
+from typing import Any
+
+import narwhals as nw
+import numpy as np
+import pandas as pd
+
+from cegformula.data.engines.expressions import Translator
+from cegformula.data.engines.transfer import collect
+from cegformula.data.frames import check_weights, is_debris, may_identify, warn_of_fractions
+from cegformula.data.notes import Notes
+from cegformula.errors import DataError
+from cegformula.formula.scope import no_column
+
+_WHOLE, _FRACTION, _BAD = range(3)
+
+
+@dataclass(frozen=True, eq=False)
+class Weights:
+    """`keys` keep rows with bad or fractional weights in groups of their own."""
+
+    name: str | None
+    value: Any
+    keys: Mapping[str, Any]
+
+    @classmethod
+    def of(cls, name: str | None, plain: Mapping[str, str], schema: Any) -> Weights:
+        if name is None:
+            return cls(None, nw.lit(1.0, nw.Float64), {})
+        if name not in plain:
+            raise DataError(no_column(name, list(plain)))
+        dtype = schema[plain[name]]
+        if not dtype.is_numeric():
+            raise DataError(f"freq_weights ({name}) holds {dtype}. Cast it to numbers.")
+        column = Translator(plain, schema, {}).column(name)
+        value = column.expression
+        kind = nw.when(value == value.floor()).then(nw.lit(_WHOLE)).otherwise(nw.lit(_FRACTION))
+        sound = column.known & (value >= 0) & (value < math.inf)
+        kind = nw.when(sound).then(nw.lit(_WHOLE) if dtype.is_integer() else kind)
+        return cls(name, value, {"kind": kind.otherwise(nw.lit(_BAD))})
+
+    def are_fractional(self, rows: Any) -> bool:
+        w = nw.col("w")
+        return self.name is not None and len(collect(rows.filter(w != w.floor()).head(1))) > 0
+
+    def totals(self, groups: pd.DataFrame, rows: Any, notes: Notes) -> np.ndarray:
+        if (groups["kind"] == _BAD).any():
+            bad = rows.filter(self.keys["kind"] == _BAD).select(w=self.value)
+            check_weights(collect(bad.head(100_000))["w"].rename(self.name), notes)
+        totals = groups["w"].rename(self.name)
+        if (groups["kind"] == _FRACTION).any():
+            warn_of_fractions(totals, notes)
+        return check_weights(totals, notes)
+
+
+def find_debris(rows: Any, plain: Mapping[str, str], weighted: bool, notes: Notes) -> Any:
+    """The test for the rows that are blank in every column, if they are to be left out."""
+    schema = rows.collect_schema()
+    blanks = {column: _is_blank(column, schema[column]) for column in plain.values()}
+    debris = reduce(operator.and_, blanks.values())
+    number = _count(rows.filter(debris))
+    if not number:
+        return None
+    filled = "weight" if weighted else None
+    records = rows.filter(~debris)
+    total = _count(records)
+    for name, column in plain.items():
+        if filled is None and may_identify(name, total):
+            unusable = blanks[column]
+            if schema[column].is_float():
+                unusable = unusable | (nw.col(column) != nw.col(column).floor())
+            elif not schema[column].is_integer() and schema[column] != nw.String:
+                continue
+            if _count(records.filter(~unusable).select(column).unique()) == total:
+                filled = name
+    return debris if total and is_debris(number, filled, notes) else None
+
+
+def _is_blank(column: str, dtype: Any) -> Any:
+    value = nw.col(column)
+    if dtype == nw.String:
+        return value.is_null() | (value.str.strip_chars() == "").fill_null(False)
+    return (
+        value.is_null() | value.is_nan().fill_null(False) if dtype.is_float() else value.is_null()
+    )
+
+
+def _count(rows: Any) -> int:
+    return int(collect(rows.select(n=nw.len()))["n"].sum())

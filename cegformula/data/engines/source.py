@@ -1,0 +1,186 @@
+"""An engine's frame as a source of rows: it bins and groups them, and pandas does the rest."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+import narwhals as nw
+import numpy as np
+import pandas as pd
+
+from cegformula.data.engines.expressions import MISSING, Translator, Value
+from cegformula.data.engines.ranks import engine_quantiles
+from cegformula.data.engines.screening import Weights, find_debris
+from cegformula.data.engines.transfer import collect, with_plain_names
+from cegformula.data.finer import Slices
+from cegformula.data.frames import NO_ROWS, Table, blank_rows
+from cegformula.data.notes import Notes
+from cegformula.data.plan import Plan
+from cegformula.data.reading import Columns, Reader, missing_codes
+from cegformula.errors import DataError
+from cegformula.formula import limits
+from cegformula.formula.bins import Bins
+from cegformula.formula.terms import Variable
+
+_FIRST_ROWS = 50_000
+
+
+class Engine:
+    def __init__(self, frame: Any, plan: Plan, weights: str | None, notes: Notes) -> None:
+        self.rows, self.plain = with_plain_names(frame)
+        self.schema = self.rows.collect_schema()
+        self.codes = missing_codes(plan.variables.values())
+        self.translator = Translator(self.plain, self.schema, self.codes)
+        self.weights = Weights.of(weights, self.plain, self.schema)
+        self.notes = notes
+        self._ranges: dict[str, tuple[float, float]] = {}
+        self._latest: Table
+        self._screened = False
+        self._refuse_too_many_levels([plan.variables[name] for name in plan.values])
+
+    def quantiles(self, variable: Variable, proportions: Sequence[float]) -> np.ndarray:
+        if (rows := self._finite(variable)) is None:
+            return self._grouped([variable], {}).quantiles(variable, proportions)
+        return engine_quantiles(rows, proportions, self.weights.are_fractional(rows))
+
+    def moments(self, variable: Variable) -> tuple[float, float]:
+        if (rows := self._finite(variable)) is None:
+            return self._grouped([variable], {}).moments(variable)
+        x, w = nw.col("x"), nw.col("w")
+        total, summed = _row(rows.select(total=w.sum(), summed=(w * x).sum()))
+        if not total > 0:
+            return math.nan, math.nan
+        mean = summed / total
+        (squares,) = _row(rows.select(squares=(w * (x - mean) * (x - mean)).sum()))
+        return mean, math.sqrt(squares / (total - 1)) if total > 1 else math.nan
+
+    def holds_dates(self, variable: Variable) -> bool:
+        numeric = all(map(self.translator.is_numeric, variable.source.columns))
+        return not numeric and self._grouped([variable], {}).holds_dates(variable)
+
+    def extremes(self, column: str, without: Sequence[float]) -> tuple[float, float]:
+        if not self.translator.is_numeric(column):
+            return self._latest.extremes(column, without)
+        if not without and column in self._ranges:
+            return self._ranges[column]
+        value = self.translator.column(column)
+        rows = self.rows.filter(value.known, *(value.expression != code for code in without))
+        low, high = _row(rows.select(low=value.expression.min(), high=value.expression.max()))
+        return low, high
+
+    def table(self, plan: Plan, slices: Mapping[str, Slices]) -> Table:
+        """A row for each group of rows that the tree, and the slices, can't tell apart."""
+        bins: dict[str, Bins | None] = {name: Bins() for name in plan.misses}
+        bins |= {name: plan.variables[name].bins for name in plan.values}
+        bins |= {name: finer.bins for name, finer in slices.items()}
+        self._latest = self._grouped(list(plan.variables.values()), bins, screen=True)
+        return self._latest
+
+    def _finite(self, variable: Variable) -> Any:
+        value = self.translator.translate(variable.source)
+        if value is None or value.is_truth:
+            return None
+        rows = self.rows.filter(value.known, value.expression.abs() < math.inf)
+        return rows.with_columns(w=self.weights.value, x=value.expression).filter(nw.col("w") > 0)
+
+    def _refuse_too_many_levels(self, variables: Sequence[Variable]) -> None:
+        """Try the first rows, so that an identifier is refused before the engine groups by it."""
+        bare = [v for v in variables if v.source.column and v.bins is None]
+        if bare:
+            first = self.rows.select([self.plain[v.name] for v in bare]).head(_FIRST_ROWS)
+            columns = Columns(collect(first).set_axis([v.name for v in bare], axis=1))
+            for variable in bare:
+                Reader(columns, self.codes).read(replace(variable, reason=None))
+
+    def _grouped(
+        self, variables: Sequence[Variable], bins: Mapping[str, Bins | None], screen: bool = False
+    ) -> Table:
+        """Group by the bins of the variables in `bins` where the engine can, else by raw values."""
+        binned = self._binnable(variables, bins)
+        raw = {v.reason for v in variables if v.reason is not None}
+        raw |= {name for v in variables if v not in binned for name in v.source.columns}
+        measured = sorted({name for v in binned for name in v.source.columns} - raw)
+        keys = {self.plain[name]: nw.col(self.plain[name]) for name in sorted(raw)}
+        keys |= {f"b{i}": self._key(v, bins[v.name]) for i, v in enumerate(binned)}
+        coded = [name for name in measured if self.translator.numeric_codes(name)]
+        keys |= {self.plain[name]: self.translator.code_number(name) for name in coded}
+        groups = self._group_by(keys, measured)
+
+        columns = {name: groups[self.plain[name]] for name in sorted(raw)}
+        for name in measured:
+            held = np.array([*self.translator.numeric_codes(name), np.nan], dtype=float)
+            at = groups[self.plain[name]] if name in coded else np.full(len(groups), MISSING)
+            columns[name] = pd.Series(held[at])
+        computed = {
+            v.source.text: _stand_ins(groups[f"b{i}"], bins[v.name]) for i, v in enumerate(binned)
+        }
+        reader = Reader(Columns(pd.DataFrame(columns)), self.codes, computed)
+        if screen and not self._screened and self._drop_debris(reader):
+            return self._grouped(variables, bins)
+        if self.weights.name is None:
+            return Table(reader, groups["w"].to_numpy(float), None)
+        return Table(reader, self.weights.totals(groups, self.rows, self.notes), None)
+
+    def _binnable(
+        self, variables: Sequence[Variable], bins: Mapping[str, Bins | None]
+    ) -> list[Variable]:
+        def can(variable: Variable) -> bool:
+            value, cut = self.translator.translate(variable.source), bins[variable.name]
+            return value is not None and value.is_truth == (cut is None) and not (cut and cut.dates)
+
+        return [variable for variable in variables if variable.name in bins and can(variable)]
+
+    def _key(self, variable: Variable, bins: Bins | None) -> Any:
+        value = self.translator.translate(variable.source)
+        assert value is not None
+        if bins is None:
+            return Value(value.expression.cast(nw.Int32), value.known).bin([0])
+        return value.bin(bins.breaks, bins.right)
+
+    def _group_by(self, keys: Mapping[str, Any], measured: Sequence[str]) -> pd.DataFrame:
+        keys = {**keys, **self.weights.keys}
+        values = {
+            f"m{i}": self.translator.column(name).expression for i, name in enumerate(measured)
+        }
+        totals = {"w": nw.len()}
+        if self.weights.name is not None:
+            values["w"], totals["w"] = self.weights.value, nw.col("w").sum()
+        for i in range(len(measured)):
+            totals |= {f"low{i}": nw.col(f"m{i}").min(), f"high{i}": nw.col(f"m{i}").max()}
+        query = self.rows.select(**keys, **values).group_by(list(keys)).agg(**totals)
+        groups = collect(query.head(limits.ENGINE_GROUPS + 1))
+        if groups.empty:
+            raise DataError(NO_ROWS)
+        limits.check(
+            len(groups),
+            limits.ENGINE_GROUPS,
+            "The engine finds at least {} distinct rows",
+            "Use fewer variables, and make your own functions' results columns in the engine.",
+        )
+        for i, name in enumerate(measured):
+            self._ranges[name] = groups[f"low{i}"].min(), groups[f"high{i}"].max()
+        return groups
+
+    def _drop_debris(self, reader: Reader) -> bool:
+        self._screened = True
+        every = reader.columns.frame.assign(**reader.computed)
+        if not len(blank_rows(Columns(every), [])):
+            return False
+        debris = find_debris(self.rows, self.plain, self.weights.name is not None, self.notes)
+        if debris is not None:
+            self.rows = self.rows.filter(~debris)
+        return debris is not None
+
+
+def _stand_ins(key: pd.Series, bins: Bins | None) -> pd.Series:
+    """For each group, a value that pandas will put where the engine put the group's rows."""
+    if bins is None:
+        return pd.Series(pd.array([False, True, None], "boolean")[key.to_numpy(int)])
+    return pd.Series(np.array([*bins.examples, np.nan])[key.to_numpy(int)])
+
+
+def _row(query: Any) -> list[float]:
+    return collect(query).reindex([0]).astype(float).iloc[0].tolist()

@@ -1,0 +1,80 @@
+"""Warn of values that are commonly codes for missing, such as "." and -9."""
+
+from __future__ import annotations
+
+import math
+import re
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any
+
+from cegformula.data.notes import Notes
+from cegformula.data.values import as_number, in_order
+from cegformula.errors import listing
+from cegformula.formula.tokens import quote
+
+_NUMBERS = re.compile(r"-[1-9]|9|-?(9{2,}[6-9]?|9[78]|8{2,}|7{2,})|99+\.9+")
+_WORDS = re.compile(
+    r"\.[a-z]?|\?+|[-–—]+|unknown|unk|not known|n/a|#.*[!?]|#n/a|refused|don.?t know", re.IGNORECASE
+)
+
+
+def check_levels(name: str, levels: Iterable[Any], codes: Sequence[Any], notes: Notes) -> None:
+    """`codes` are those that the formula gives already."""
+    levels = list(levels)
+    words = [level for level in levels if isinstance(level, str) and _WORDS.fullmatch(level)]
+    numbers = {level: n for level in levels if (n := as_number(level)) is not None}
+    apart = _apart(set(numbers.values()))
+    if any(not isinstance(level, str) for level in numbers):
+        # Letters among numbers are how pyreadstat gives Stata's and SAS's missing values.
+        words += [v for v in levels if isinstance(v, str) and re.fullmatch("[A-Za-z_]", v)]
+    suspects = words + [level for level, number in numbers.items() if number in apart]
+    _warn(name, suspects, codes, "as an ordinary level", notes)
+
+
+def check_measurement(
+    name: str,
+    extremes: Callable[[str, Sequence[float]], tuple[float, float]],
+    codes: Sequence[Any],
+    notes: Notes,
+) -> None:
+    """Peel off the ends of a column's range for as long as they look like codes."""
+    declared = [number for code in codes if (number := as_number(code)) is not None]
+    peeled: list[float] = []
+    while True:
+        ends = {end for end in extremes(name, peeled) if math.isfinite(end)}
+        like = [end for end in ends - set(peeled) if _is_like_code(end) or end in declared]
+        if not like:
+            break
+        peeled += like
+    apart = _apart({*peeled, *ends} - set(declared))
+    suspects = [int(number) if number == int(number) else number for number in apart]
+    _warn(name, suspects, codes, "as an ordinary number", notes)
+
+
+def _is_like_code(number: float) -> bool:
+    return bool(_NUMBERS.fullmatch(f"{number:.10g}"))
+
+
+def _apart(numbers: set[float]) -> list[float]:
+    """The numbers that look like codes, and lie well outside all the others."""
+    like = set(filter(_is_like_code, numbers))
+    rest = numbers - like
+    if len(rest) == 1:
+        like = {number for number in like if abs(number) >= 9}
+    if not like or not rest:
+        return []
+    low, high = min(rest), max(rest)
+    reach = max(high - low, 3)
+    negative = [number for number in like if number < 0]
+    # A scale such as -2, -1, 0, 1, 2 or -2, -1, 1, 2 has negative values of its own.
+    scale = negative and (0 <= low - max(negative) <= 1 or min(negative) == -high)
+    below = [] if scale else [n for n in negative if low >= 0 or n <= low - reach]
+    return below + [number for number in like if number >= high + reach]
+
+
+def _warn(name: str, suspects: list[Any], codes: Sequence[Any], fate: str, notes: Notes) -> None:
+    if suspects := in_order(suspects):
+        notes.warn(
+            f"{name} holds {listing(suspects)}, kept {fate}. If that means missing, write "
+            f"miss({quote(name)}, codes={[*codes, *suspects]!r}) before it."
+        )

@@ -1,0 +1,210 @@
+"""Each engine must give the tree, counts and notes that pandas gives."""
+
+import shutil
+import warnings
+
+import numpy as np
+import pandas as pd
+import pytest
+from patsy import EvalEnvironment
+
+from cegformula.data import prepare
+from cegformula.data.engines import ranks
+from cegformula.errors import CEGWarning, DataError, LimitError
+from cegformula.formula import limits
+
+pa = pytest.importorskip("pyarrow")
+
+
+@pytest.fixture(scope="module")
+def spark():
+    sql = pytest.importorskip("pyspark.sql")
+    if shutil.which("java") is None:
+        pytest.skip("Spark needs Java")
+    builder = sql.SparkSession.builder.master("local[1]")
+    for key, value in {
+        "spark.driver.host": "127.0.0.1",
+        "spark.driver.bindAddress": "127.0.0.1",
+        "spark.driver.extraJavaOptions": "-XX:TieredStopAtLevel=1",
+        "spark.sql.shuffle.partitions": "1",
+        "spark.ui.enabled": "false",
+        "spark.ui.showConsoleProgress": "false",
+    }.items():
+        builder = builder.config(key, value)
+    session = builder.getOrCreate()
+    yield session
+    session.stop()
+
+
+def converter(request):
+    """A function from a pandas frame to the engine's, with nulls where pandas has NaN."""
+    name = request.param
+    if name == "dask":
+        return lambda frame: pytest.importorskip("dask.dataframe").from_pandas(frame, npartitions=2)
+    if name == "spark":
+        load = request.getfixturevalue("spark").createDataFrame
+    elif name == "duckdb":
+        load = pytest.importorskip("duckdb").from_arrow
+    elif name == "arrow":
+        load = pa.table
+    else:
+        polars = pytest.importorskip("polars")
+        load = polars.DataFrame if name == "polars" else polars.LazyFrame
+    return lambda frame: load(frame if isinstance(frame, pa.Table) else pa.table(frame))
+
+
+LIGHT = ["polars", "lazy polars", "arrow", "duckdb"]
+any_engine = pytest.fixture(converter, name="any_engine", params=[*LIGHT, "dask", "spark"])
+light_engine = pytest.fixture(converter, name="light_engine", params=LIGHT)
+
+
+@pytest.fixture(scope="module")
+def people():
+    rng, n = np.random.default_rng(1), 400
+    frame = pd.DataFrame(
+        {
+            "age": rng.integers(20, 80, n).astype(float),
+            "Solar.R": rng.lognormal(size=n),
+            "creat": (rng.integers(8, 16, n) / 10).astype("float32"),
+            "visits": rng.choice([-9, 0, 1, 2, 3], n),
+            "smoke status": rng.choice(["yes", "yes ", "no", "", None], n),
+            "why": rng.choice(["declined", "away", None], n),
+            "seen": pd.Timestamp("2020-01-01") + pd.to_timedelta(rng.integers(0, 90, n), "D"),
+            "n": rng.integers(0, 4, n),
+            "y": rng.random(n) < 0.3,
+        }
+    )
+    frame.loc[rng.random(n) < 0.1, "age"] = np.nan
+    return frame
+
+
+def assert_same(found, expected):
+    assert found.tree == expected.tree
+    assert found.notes == expected.notes
+    np.testing.assert_array_equal(found.cells.codes, expected.cells.codes)
+    np.testing.assert_allclose(found.cells.weights, expected.cells.weights, rtol=1e-12)
+    assert (found.finer is None) == (expected.finer is None)
+    if expected.finer is not None:
+        for part in ("cell", "slices", "weights"):
+            np.testing.assert_allclose(getattr(found.finer, part), getattr(expected.finer, part))
+        for ours, theirs in zip(found.finer.centres, expected.finer.centres, strict=True):
+            np.testing.assert_allclose(ours, theirs)
+
+
+def compare(convert, formula, frame, **options):
+    options["env"] = EvalEnvironment([{"decade": lambda age: age // 10}])
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", CEGWarning)
+        found = prepare(formula, convert(frame), **options)
+        assert_same(found, prepare(formula, frame, **options))
+    return found
+
+
+@pytest.mark.parametrize(
+    ("formula", "options"),
+    [
+        ("y ~ cut(age, [40, 60]) > `smoke status`", {"freq_weights": "n"}),
+        (
+            "y ~ qcut(Solar.R, 3) > cut(creat, [1.2]) > I(age / visits > 20) > `smoke status`",
+            {"missing": "drop"},
+        ),
+    ],
+)
+def test_missing_values_weights_and_bins(any_engine, people, formula, options):
+    assert compare(any_engine, formula, people, **options).rows is None
+
+
+@pytest.mark.parametrize(
+    "formula",
+    [
+        "y ~ miss(visits, codes={-9: 'refused'}) > cut(visits, [1], right=False)",
+        "y ~ miss(visits, codes=[-9]) > I(visits in [1, 2] & !(age > 50))",
+        "y ~ miss(age, reason=why) > qcut(Solar.R, 4)",
+        "y ~ miss(`smoke status`, reason=why, nodes=2) > `smoke status`",
+        "y ~ I(creat > 1.2) > cut(Solar.R / age ** 2, [0.001])",
+        "y ~ cut(visits, [1])",
+        "y ~ decade(age) > cut(log(Solar.R), [0])",
+        "y ~ I(age > mean(age) + sd(age)) > I(Solar.R > median(Solar.R))",
+        "y ~ qcut(seen, 2) > I(why == 'away')",
+        "miss(age) ~ cut(seen, ['2020-02-01'])",
+    ],
+)
+def test_every_kind_of_term(light_engine, people, formula):
+    compare(light_engine, formula, people, freq_weights="n")
+
+
+def test_fractional_weights(light_engine, people):
+    halves = people.assign(n=people.n / 2)
+    found = compare(light_engine, "y ~ qcut(age, 3)", halves, freq_weights="n")
+    assert any("survey weights" in note for note in found.notes)
+
+
+def test_nan_is_missing_like_null(light_engine):
+    table = pa.table(
+        {"x": [1.0, 3.0, np.nan, None], "z": [1.0, 2.0, np.nan, None], "y": [0, 1] * 2}
+    )
+    found = prepare("y ~ cut(x, [2]) > z", light_engine(table))
+    assert_same(found, prepare("y ~ cut(x, [2]) > z", table.to_pandas()))
+
+
+@pytest.mark.parametrize("extra", [{}, {"id": [1, 2, 3, None]}, {"n": [2, 1, 1, None]}])
+def test_blank_rows(light_engine, extra):
+    frame = pd.DataFrame({"x": [1.0, 5.0, None, None], "y": ["a", "b", "a", " "], **extra})
+    weights = "n" if "n" in extra else None
+    found = compare(light_engine, "y ~ cut(x, [2])", frame, freq_weights=weights)
+    assert "blank in every column" in found.notes[0]
+
+
+@pytest.mark.parametrize("bad", [-1.0, np.nan, np.inf])
+def test_a_bad_weight_is_not_hidden_in_a_sum(light_engine, bad):
+    frame = pd.DataFrame({"x": ["a", "a", "b"], "n": [5.0, bad, 1.0]})
+    with pytest.raises(DataError, match="finite counts"):
+        prepare("x", light_engine(frame), freq_weights="n")
+
+
+def test_refusals(light_engine, people, monkeypatch):
+    with pytest.raises(DataError, match="no rows"):
+        prepare("y ~ qcut(age, 2)", light_engine(people.head(0)))
+    with pytest.raises(LimitError, match="id has 20,000 distinct values"):
+        prepare("id", light_engine(pd.DataFrame({"id": range(20_000)})))
+    monkeypatch.setattr(limits, "ENGINE_GROUPS", 100)
+    with pytest.raises(LimitError, match="distinct rows"):
+        prepare("y ~ cut(log(Solar.R), [0])", light_engine(people))
+
+
+def test_quantiles_stay_exact_when_an_outlier_crowds_the_histogram(light_engine, monkeypatch):
+    monkeypatch.setattr(ranks, "_MOST_FETCHED", 10)
+    x = np.append(np.random.default_rng(2).normal(size=500), 1e12)
+    found = (
+        prepare("qcut(x, 4)", light_engine(pa.table({"x": x}))).encoder.variables["x"].bins.breaks
+    )
+    np.testing.assert_allclose(found, np.quantile(x, [0.25, 0.5, 0.75]), rtol=1e-12)
+
+
+def test_declared_orders_are_kept():
+    polars = pytest.importorskip("polars")
+    values, order = ["low", "high", "low"], ["low", "mid", "high"]
+    enum = polars.DataFrame({"x": values}, schema={"x": polars.Enum(order)})
+    dictionary = pa.table(pd.DataFrame({"x": pd.Categorical(values, order)}))
+    for frame in (enum, dictionary):
+        assert prepare("x", frame).tree.nodes[0].labels == ("low", "high")
+    unordered = enum.cast({"x": polars.String}).cast({"x": polars.Categorical})
+    assert prepare("x", unordered).tree.nodes[0].labels == ("high", "low")
+
+
+def test_masks_need_an_eager_frame(people):
+    polars = pytest.importorskip("polars")
+    frame = polars.from_pandas(people)
+    found = prepare("y ~ why", frame, frame["age"] > 50, frame["n"])
+    assert_same(found, prepare("y ~ why", people, people.age > 50, people.n))
+    with pytest.raises(DataError, match="Filter it"):
+        prepare("y ~ why", frame.lazy(), frame["age"] > 50)
+
+
+def test_new_rows_can_come_from_an_engine(light_engine, people):
+    fitted = prepare("y ~ cut(age, [50]) > `smoke status`", people)
+    names = fitted.tree.names
+    codes, _ = fitted.encoder.encode(light_engine(people), names)
+    np.testing.assert_array_equal(codes, fitted.cells.codes[fitted.rows.cell])
+    with pytest.raises(DataError, match="no column 'age'"):
+        fitted.encoder.encode(light_engine(people.drop(columns="age")), names)
