@@ -9,13 +9,12 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from cegformula import describe
 from cegformula.errors import check_alpha
-from cegformula.missingness import wording
+from cegformula.missingness import blocks, wording
 from cegformula.missingness.expected import ESTIMATES, ExpectedRisks
 from cegformula.missingness.findings import REJECTED, Finding, examine
 from cegformula.posterior import Posterior
-from cegformula.tables import Summary, Table, Text, count, percent, pvalue
+from cegformula.tables import Summary, Table, Text
 
 _TESTS = ["n_missing", "mcar_pvalue", "mar_pvalue", "mar_log_bf", "pattern", "verdict"]
 _MOST_VERDICTS, _MOST_PARAGRAPHS, _MOST_ROWS = 8, 3, 30
@@ -56,8 +55,8 @@ class Diagnosis:
         rows = [
             {"variable": wording.name(finding), **asdict(context)}
             for finding in self._distinct()
-            if finding.position is not None
-            for context in finding.position.contexts
+            if finding.place is not None
+            for context in finding.place.contexts
         ]
         return pd.DataFrame(rows, columns=["variable", "description", "n", "risk", "expected", "z"])
 
@@ -83,25 +82,27 @@ class Diagnosis:
         rest = f"{len(findings) - len(shown)} more are in mar_diagnostics().tests. "
         note = rest * (len(shown) < len(findings)) + wording.caveats(shown)
         texts = [Text(wording.brief(tree, f), wording.name(f)) for f in urgent[:_MOST_PARAGRAPHS]]
-        return [self._verdicts(shown, note), *(text for text in texts if text.text)]
+        return [blocks.verdicts(tree, shown, note), *(text for text in texts if text.text)]
 
     def table_blocks(self, most: int = 8) -> list[Table | Text]:
         """Risk against expected risk: by situation if `most` rows hold them all, else pooled."""
         if self._expected is None:
             return []
-        return [self._risks(most, pooled=len(self._expected) > most)]
+        return [blocks.risks(self._expected, most, pooled=len(self._expected) > most)]
 
     def summary(self) -> Summary:
         title, findings = "Missing data diagnostics", self._distinct()
         if not findings:
             return Summary(title, [Text("No variable of the tree has a missing value.")])
-        blocks: list[Table | Text] = [self._verdicts(findings, wording.caveats(findings))]
-        blocks += self._paragraphs(findings)
+        tree = self.posterior.fit.tree
+        parts: list[Table | Text] = [blocks.verdicts(tree, findings, wording.caveats(findings))]
+        parts += self._paragraphs(findings)
         if len(contexts := self.contexts):
-            blocks.append(_contexts_table(contexts))
+            parts.append(blocks.contexts(contexts, _MOST_ROWS))
         if self._expected is not None:
-            blocks += [self._risks(_MOST_ROWS, pooled) for pooled in (True, False)]
-        return Summary(title, blocks)
+            pooled, each = (blocks.risks(self._expected, _MOST_ROWS, p) for p in (True, False))
+            parts += [pooled, each] if isinstance(each, Table) and len(each.rows) > 1 else [pooled]
+        return Summary(title, parts)
 
     @cached_property
     def _expected(self) -> ExpectedRisks | None:
@@ -134,7 +135,7 @@ class Diagnosis:
                 f.mcar_pvalue,
                 f.mar_pvalue,
                 np.nan if f.test is None else f.test.log_bf,
-                None if f.position is None else f.position.pattern,
+                None if f.place is None else f.place.pattern,
                 f.verdict,
                 None if f.test is None else "regression" if f.test.by_model else "stratified",
                 0.0 if f.test is None else f.test.compared,
@@ -142,68 +143,3 @@ class Diagnosis:
             for f in findings
         ]
         return pd.DataFrame(rows, index, [*_TESTS, "method", "n_compared"])
-
-    def _verdicts(self, findings: Sequence[Finding], note: str) -> Table:
-        rows = [
-            [
-                wording.name(f),
-                f"{count(f.n_missing)} ({percent(f.n_missing / f.n_asked)}%)" if f.n_asked else "0",
-                pvalue(f.mcar_pvalue),
-                pvalue(f.mar_pvalue),
-                wording.verdict(self.posterior.fit.tree, f),
-            ]
-            for f in findings
-        ]
-        columns = ["Variable", "Missing", "MCAR p", "MAR p", "Verdict"]
-        return Table("Missing data", columns, rows, align="lrrrl", note=note)
-
-    def _risks(self, most: int, pooled: bool) -> Table:
-        """Beside averaged risks stand those of the selected stages, which are the paper's."""
-        assert self._expected is not None
-        expected, fit = self._expected, self.posterior.fit
-        frame = expected.pooled() if pooled else expected.table(most)
-        size = len(frame) if pooled else len(expected)
-        if len(frame) > most:
-            frame = frame[frame["recorded"] == ""].head(most)
-        rows = [
-            [row.description, count(row.n), percent(row.risk), percent(row.expected), _gap(row)]
-            for row in frame.itertuples()
-        ]
-        level = f"{100 * (1 - self.alpha):g}%"
-        columns = ["Rows", "n", "Risk", "Expected", f"Difference ({level} CI)"]
-        notes = [] if expected.staged else ["These are the rows' own proportions, not staged."]
-        if expected.staged and self.posterior.averaged:
-            selected = frame[["conditional_risk", "conditional_expected"]].to_numpy()
-            for row, pair in zip(rows, selected, strict=True):
-                row.append(" / ".join(map(percent, pair)))
-            columns.append("Selected stages")
-        if (frame["n_matched"] < frame["n"]).any():
-            notes.append("Rows that no complete row matches are not compared.")
-        if size > len(frame):
-            where = "pooled" if pooled else "table"
-            notes.append(f"{size - len(frame):,} more rows are in mar_diagnostics().{where}.")
-        title = (
-            f"Risk of {describe.event(fit)} (%) with values missing, and that expected under MAR"
-        )
-        return Table(
-            title + ", pooled" * pooled, columns, rows, "lrrrrr"[: len(columns)], " ".join(notes)
-        )
-
-
-def _gap(row: pd.Series) -> str:
-    if np.isnan(row.difference):
-        return "-"
-    difference, lower, upper = (
-        round(100 * x, 1) + 0.0 for x in (row.difference, row.ci_lower, row.ci_upper)
-    )
-    return f"{difference:+.1f} ({lower:.1f}, {upper:.1f})"
-
-
-def _contexts_table(contexts: pd.DataFrame) -> Table:
-    top = contexts.groupby("variable", sort=False).head(3).head(_MOST_ROWS)
-    rows = [
-        [row.variable, row.description, count(row.n), percent(row.risk), percent(row.expected)]
-        for row in top.itertuples()
-    ]
-    columns = ["Variable", "Context", "Missing rows", "Their risk", "Recorded rows' risk"]
-    return Table("Contexts that depart most from MAR (observed %)", columns, rows, align="llrrr")

@@ -54,10 +54,10 @@ class ExpectedRisks:
         return len(self.matches.incomplete)
 
     def table(self, most: int | None = None) -> pd.DataFrame:
-        """A row for each incomplete situation, or for the `most` largest."""
+        """A row for each incomplete situation, or for the `most` largest that have a match."""
         tree, parents = self.posterior.fit.tree, self.situations.parents
         frame = pd.DataFrame(self.estimates(np.arange(len(self))))
-        rows = np.sort(np.argsort(-frame["n"].to_numpy(), kind="stable")[:most])
+        rows = np.sort(np.argsort(-frame["n_matched"].to_numpy(), kind="stable")[:most])
         (names, pattern), codes = self._patterns, self._codes[rows]
         told = [j for j in parents if tree.nodes[j].variable != tree.nodes[-1].variable]
         labels = {

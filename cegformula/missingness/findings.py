@@ -6,13 +6,12 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from cegformula import describe
-from cegformula.missingness import gaps, mcar, pattern
+from cegformula.missingness import gaps, mcar
 from cegformula.missingness.gaps import Gap
 from cegformula.missingness.mar import MARTest, mar_test
+from cegformula.missingness.placing import Place, place
 from cegformula.missingness.sample import Sample
 from cegformula.missingness.skips import Skip, find_skip
-from cegformula.missingness.stratified import tabulate
 from cegformula.staging import Fit
 from cegformula.tree import SKIPPED
 
@@ -23,37 +22,15 @@ NOT_TESTABLE = "not testable"
 
 _STREAM = 5001
 _LEAST_INFORMATION = 4  # a quiet test on fewer well-matched missing rows says nothing
-_MOST_CONTEXTS = 5
-
-
-@dataclass(frozen=True)
-class Context:
-    """One stratum's missing rows, and the risk of its recorded rows."""
-
-    description: str
-    n: float
-    risk: float
-    expected: float
-    z: float
-
-
-@dataclass(frozen=True, eq=False)
-class Position:
-    """The missing rows' risk among those of the recorded `levels` (none for a bare indicator)."""
-
-    pattern: str
-    with_level: int | None
-    levels: tuple[object, ...]
-    risks: pattern.Risks
-    contexts: tuple[Context, ...]
 
 
 @dataclass(frozen=True, eq=False)
 class Finding:
     """The tests of one variable, or of one `reason` for lacking it.
 
-    `event` is a code of the node `response`. `depends_on` holds the predictors of missingness,
-    and `together` the other variables that exactly the same rows lack.
+    Rows were matched on the variables `alike_in`, and compared on the code `event` of the node
+    `response`. The difference goes when they are matched on `fades_given` as well. `together`
+    holds the other variables that exactly the same rows lack.
     """
 
     variable: str
@@ -61,14 +38,15 @@ class Finding:
     n_missing: float
     n_asked: float
     response: int | None
-    event: int | None
-    sample: Sample | None
-    test: MARTest | None
-    mcar_pvalue: float
-    depends_on: tuple[str, ...]
-    verdict: str
     skip: Skip | None
-    position: Position | None = None
+    verdict: str = NOT_TESTABLE
+    event: int = 0
+    test: MARTest | None = None
+    alike_in: tuple[str, ...] = ()
+    fades_given: tuple[str, ...] = ()
+    place: Place | None = None
+    mcar_pvalue: float = np.nan
+    depends_on: tuple[str, ...] = ()
     together: tuple[str, ...] = ()
     reasons: tuple[Finding, ...] = ()
 
@@ -84,107 +62,90 @@ class Finding:
 def examine(fit: Fit, alpha: float) -> list[Finding]:
     """A finding for each incomplete variable, in the tree's order."""
     found = gaps.find_gaps(fit.tree, fit.recorded.codes)
-    incomplete = {gap.variable for gap in found if gap.missing.any()}
-    tested: dict[str, Finding] = {}
-    findings = []
-    for gap in found:
-        twins = [other for other in found if gap.missing.any() and gap.same_rows(other)] or [gap]
-        # The first of them decides the rest's missingness, so only its own test has comparisons.
-        first = twins[0]
-        if first is gap or gaps.response_node(fit.tree, gap) != tested[first.variable].response:
-            tested[gap.variable] = _test(fit, gap, incomplete, alpha)
-        shared = tested.get(gap.variable) or tested[first.variable]
-        parts = [
-            _place(fit, _test(fit, replace(part, node=first.node), incomplete, alpha))
-            for part in gaps.split_by_reason(fit.tree, fit.recorded, gap)
-        ]
+    examiner = _Examiner(fit, alpha, [gap for gap in found if gap.missing.any()])
+    return [examiner.variable(gap) for gap in found]
+
+
+@dataclass(frozen=True, eq=False)
+class _Examiner:
+    fit: Fit
+    alpha: float
+    incomplete: list[Gap]
+
+    def variable(self, gap: Gap) -> Finding:
+        twins = [other for other in self.incomplete if gap.same_rows(other)]
         together = tuple(twin.variable for twin in twins if twin is not gap)
-        own = replace(shared, variable=gap.variable, together=together, reasons=tuple(parts))
-        findings.append(_place(fit, own))
-    return findings
+        reasons = gaps.split_by_reason(self.fit.tree, self.fit.recorded, gap)
+        # The first twin decides the others' missingness, so all are tested where it stands.
+        node = min(twin.node for twin in [gap, *twins])
+        whole, *parts = (self._finding(replace(g, node=node), together) for g in [gap, *reasons])
+        return replace(whole, together=together, reasons=tuple(parts))
 
-
-def _test(fit: Fit, gap: Gap, incomplete: set[str], alpha: float) -> Finding:
-    tree, cells, rng = fit.tree, fit.recorded, fit.rng(_STREAM)
-    response = gaps.response_node(tree, gap)
-    sample = test = event = None
-    if response is not None:
-        nodes = gaps.stratifiers(tree, gap, response, incomplete)
-        sample = Sample.of(tree, cells, gap, nodes, response)
-        binned = (
-            [name for name in fit.finer.variables if tree.value_node(name) in nodes]
-            if fit.finer
-            else []
+    def _finding(self, gap: Gap, together: tuple[str, ...]) -> Finding:
+        tree, cells = self.fit.tree, self.fit.recorded
+        finding = Finding(
+            variable=gap.variable,
+            reason=gap.reason,
+            n_missing=float(cells.weights @ gap.missing),
+            n_asked=float(cells.weights @ (cells.codes[:, gap.node] != SKIPPED)),
+            response=gaps.response_node(tree, gap),
+            skip=find_skip(tree, cells, gap) if gap.reason is None else None,
         )
-        test = mar_test(sample, fit.finer, binned, rng)
-        event = sample.responses - 1 if fit.event is None else fit.event
-    against = mcar.dependence(tree, cells, gap, gaps.predictors(tree, gap, response), rng)
-    mcar_p = mcar.mcar_pvalue(against, np.nan if test is None else test.pvalue)
-    related = [
-        names for names in sorted(against, key=against.__getitem__) if against[names] < alpha
-    ]
-    alone = tuple(names[0] for names in related if len(names) == 1)
-    return Finding(
-        variable=gap.variable,
-        reason=gap.reason,
-        n_missing=float(cells.weights @ gap.missing),
-        n_asked=float(cells.weights @ (cells.codes[:, gap.node] != SKIPPED)),
-        response=response,
-        event=event,
-        sample=sample,
-        test=test,
-        mcar_pvalue=mcar_p,
-        depends_on=alone or next(iter(related), ()),
-        verdict=_verdict(test, mcar_p, alpha),
-        skip=find_skip(tree, cells, gap) if gap.reason is None else None,
-    )
+        predictors = gaps.predictors(tree, {gap.variable, *together}, finding.response)
+        if finding.response is not None:
+            finding = self._with_mar(finding, gap, predictors, finding.response)
+        return self._with_mcar(finding, gap, predictors)
 
+    def _with_mar(
+        self, finding: Finding, gap: Gap, predictors: list[int], response: int
+    ) -> Finding:
+        tree = self.fit.tree
+        nodes = gaps.stratifiers(tree, gap, predictors, {g.variable for g in self.incomplete})
+        sample = Sample.of(tree, self.fit.recorded, gap, nodes, response)
+        test, context = self._test(sample)
+        if test is None or (test.pvalue >= self.alpha and test.information < _LEAST_INFORMATION):
+            return replace(finding, test=test)
+        rejected = test.pvalue < self.alpha
+        event = sample.responses - 1 if self.fit.event is None else self.fit.event
+        later = [j for j in predictors if j not in nodes]
+        fades = rejected and later and self._fades(gap, predictors, response, test)
+        return replace(
+            finding,
+            verdict=REJECTED if rejected else QUIET_MAR,
+            event=event,
+            test=test,
+            alike_in=self._variables(nodes),
+            fades_given=self._variables(later) if fades else (),
+            place=place(self.fit, gap.variable, sample, context, event, rejected, test.by_model),
+        )
 
-def _verdict(test: MARTest | None, mcar_pvalue: float, alpha: float) -> str:
-    if test is not None and test.pvalue < alpha:
-        return REJECTED
-    if test is None or test.information < _LEAST_INFORMATION:
-        return NOT_TESTABLE
-    return QUIET_MAR if mcar_pvalue < alpha else QUIET_MCAR
+    def _test(self, sample: Sample) -> tuple[MARTest | None, np.ndarray]:
+        tree, finer = self.fit.tree, self.fit.finer
+        variables = () if finer is None else finer.variables
+        binned = [name for name in variables if tree.value_node(name) in sample.nodes]
+        return mar_test(sample, finer, binned, self.fit.rng(_STREAM))
 
+    def _fades(self, gap: Gap, predictors: list[int], response: int, first: MARTest) -> bool:
+        """Whether the later incomplete predictors explain most of a difference."""
+        test, _ = self._test(Sample.of(self.fit.tree, self.fit.recorded, gap, predictors, response))
+        if test is None or test.pvalue < self.alpha or test.information < first.information / 2:
+            return False
+        return test.departure < first.departure / 2
 
-def _place(fit: Fit, finding: Finding) -> Finding:
-    """Add where the missing rows' risk lies among the recorded levels'."""
-    sample, test = finding.sample, finding.test
-    if sample is None or test is None or finding.verdict == NOT_TESTABLE:
-        return finding
-    value = fit.tree.value_node(finding.variable)
-    labels = ("recorded",) if value is None else fit.tree.nodes[value].labels
-    level = 0 if value is None else fit.recorded.codes[sample.cell, value]
-    counts = tabulate(
-        sample.weights,
-        test.context,
-        np.where(sample.missing, 0, np.maximum(level, 0) + 1),
-        sample.response == finding.event,
-        shape=(test.context.max() + 1, len(labels) + 1, 2),
-    )
-    matched = np.flatnonzero(counts[:, 0].any(axis=1) & counts[:, 1:].any(axis=(1, 2)))
-    if not len(matched):
-        return finding
-    seen = np.flatnonzero(counts[matched, 1:].any(axis=(0, 2)))
-    risks = pattern.Risks(counts[matched][:, seen + 1], counts[matched, 0])
-    name, with_level = pattern.classify(risks, finding.verdict == REJECTED, not test.by_model)
-    levels = () if value is None else tuple(labels[code] for code in seen)
-    named = finding.verdict == REJECTED and not test.by_model and len(matched) > 1
-    contexts = _contexts(fit, sample, risks, matched) if named else ()
-    return replace(finding, position=Position(name, with_level, levels, risks, contexts))
+    def _with_mcar(self, finding: Finding, gap: Gap, predictors: list[int]) -> Finding:
+        fit = self.fit
+        against = mcar.dependence(fit.tree, fit.recorded, gap, predictors, fit.rng(_STREAM, 1))
+        p = mcar.mcar_pvalue(against, finding.mar_pvalue)
+        related = sorted((v for v in against if against[v] < self.alpha), key=against.__getitem__)
+        alone = tuple(variables[0] for variables in related if len(variables) == 1)
+        return replace(
+            finding,
+            mcar_pvalue=p,
+            depends_on=(alone or next(iter(related), ())) if p < self.alpha else (),
+            verdict=QUIET_MCAR
+            if finding.verdict == QUIET_MAR and p >= self.alpha
+            else finding.verdict,
+        )
 
-
-def _contexts(
-    fit: Fit, sample: Sample, risks: pattern.Risks, strata: np.ndarray
-) -> tuple[Context, ...]:
-    """The strata that depart most from MAR. One stray row can't make a stratum stand out."""
-    difference = risks.overall
-    weight = difference.excess**2 / (difference.variance + 1)
-    top = np.argsort(-weight, kind="stable")[:_MOST_CONTEXTS]
-    words = describe.paths(fit.tree, sample.nodes, sample.codes[sample.strata[0][strata[top]]])
-    missing, recorded = risks.missing[top], risks.recorded[top].sum(axis=1)
-    return tuple(
-        Context(text, m.sum(), m[1] / m.sum(), r[1] / r.sum(), z)
-        for text, m, r, z in zip(words, missing, recorded, difference.z[top], strict=True)
-    )
+    def _variables(self, nodes: list[int]) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(self.fit.tree.nodes[j].variable for j in nodes))

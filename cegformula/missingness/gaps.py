@@ -74,23 +74,21 @@ def response_node(tree: Tree, gap: Gap) -> int | None:
     return next((j for j in usable if j not in own), None)
 
 
-def predictors(tree: Tree, gap: Gap, response: int | None) -> list[int]:
-    """The nodes, earlier or later, that are neither the gap's own nor the response's."""
-    variables = {gap.variable} | (
-        {tree.nodes[response].variable} if response is not None else set()
-    )
-    barred = dependants(tree, variables)
+def predictors(tree: Tree, variables: set[str], response: int | None) -> list[int]:
+    """The nodes, earlier or later, that don't belong to some variables or to the response."""
+    compared = set() if response is None else {tree.nodes[response].variable}
+    barred = dependants(tree, variables | compared)
     return [j for j in range(len(tree.nodes)) if j not in barred]
 
 
-def stratifiers(tree: Tree, gap: Gap, response: int, incomplete: set[str]) -> list[int]:
-    """Every earlier node, and the later predictors that are fully recorded.
+def stratifiers(tree: Tree, gap: Gap, candidates: list[int], incomplete: set[str]) -> list[int]:
+    """Every earlier node, and the later ones that are fully recorded.
 
     Whether a later value is missing may depend on this variable's recorded value, so matching on
     it would make missing and recorded rows differ even under MAR.
     """
-    unsafe = dependants(tree, incomplete)
-    return [j for j in predictors(tree, gap, response) if j < gap.node or j not in unsafe]
+    unsafe = dependants(tree, incomplete & {node.variable for node in tree.nodes[gap.node :]})
+    return [j for j in candidates if j < gap.node or j not in unsafe]
 
 
 def unobserved(tree: Tree, codes: np.ndarray) -> np.ndarray:

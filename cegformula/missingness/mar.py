@@ -19,7 +19,7 @@ _LEAST_SURPRISE = 0.02  # a row that was all but sure to be missing has nothing 
 
 @dataclass(frozen=True, eq=False)
 class MARTest:
-    """The test's result, and the groups of similar rows (`context`, for each row of the sample).
+    """The result of a stratified test, or of a score test `by_model`.
 
     `observed` and `expected` are the response's shares among the `compared` missing rows.
     `information` is their worth in well-matched rows, and `precision` that of the log odds
@@ -29,7 +29,6 @@ class MARTest:
     pvalue: float
     log_bf: float
     by_model: bool
-    context: np.ndarray
     compared: float
     information: float
     precision: float
@@ -38,16 +37,33 @@ class MARTest:
     coarse_pvalue: float = np.nan
     refined_by: tuple[str, ...] = ()
 
+    @property
+    def departure(self) -> float:
+        return float(abs(self.observed - self.expected).max())
+
 
 def mar_test(
     sample: Sample, finer: Finer | None, binned: list[str], rng: np.random.Generator
-) -> MARTest | None:
-    """None where no missing row can be compared with a recorded one."""
+) -> tuple[MARTest | None, np.ndarray]:
+    """The test, or None if nothing can be compared, and each row's group of similar rows."""
+    context = sample.strata[1]
     if not stratified.informative(sample.tables.sum(axis=0)[None]).any():
-        return None
-    test = _by_strata(sample, rng) if _can_stratify(sample.tables) else _by_model(sample, rng)
-    if test is None or finer is None or not binned:
-        return test
+        return None, context
+    if _can_stratify(sample.tables):
+        test = _by_strata(sample, rng)
+    else:
+        score = adjusted.main_effects(sample, rng)
+        foreseen = sample.missing & (score.surprise < _LEAST_SURPRISE)
+        test = _by_model(score, sample.missing & ~foreseen)
+        context = np.where(foreseen, _RISK_GROUPS + 1, _risk_groups(score))
+    if test is not None and finer is not None and binned:
+        test = _refined(test, sample, finer, binned, rng)
+    return test, context
+
+
+def _refined(
+    test: MARTest, sample: Sample, finer: Finer, binned: list[str], rng: np.random.Generator
+) -> MARTest:
     # Bins leave part of a variable's effect in the response, so a difference must also hold
     # given its finer values.
     score = adjusted.with_curves(sample, finer, binned, not test.by_model, rng)
@@ -82,7 +98,6 @@ def _by_strata(sample: Sample, rng: np.random.Generator) -> MARTest | None:
         pvalue=p,
         log_bf=score.log_bayes_factor(),
         by_model=False,
-        context=sample.strata[1],
         compared=missing.sum(),
         information=stratified.information(tables).sum(),
         precision=score.covariance.sum(axis=0).max(),
@@ -91,21 +106,18 @@ def _by_strata(sample: Sample, rng: np.random.Generator) -> MARTest | None:
     )
 
 
-def _by_model(sample: Sample, rng: np.random.Generator) -> MARTest | None:
-    score = adjusted.main_effects(sample, rng)
-    foreseen = sample.missing & (score.surprise < _LEAST_SURPRISE)
-    compared = sample.weights * (sample.missing & ~foreseen)
+def _by_model(score: Score, comparable: np.ndarray) -> MARTest | None:
+    compared = score.weights * comparable
     p = score.pvalue()
     if np.isnan(p) or not compared.any():
         return None
-    variance = sample.weights * adjusted.variance(score.fitted)
-    information = variance @ score.surprise**2 / variance.sum() * sample.weights.sum()
-    observed = np.bincount(sample.response, compared, sample.responses) / compared.sum()
+    variance = score.weights * adjusted.variance(score.fitted)
+    information = variance @ score.surprise**2 / variance.sum() * score.weights.sum()
+    observed = np.bincount(score.response, compared, score.fitted.shape[1]) / compared.sum()
     return MARTest(
         pvalue=p,
         log_bf=score.log_bayes_factor(),
         by_model=True,
-        context=np.where(foreseen, _RISK_GROUPS + 1, _risk_groups(score)),
         compared=compared.sum(),
         information=information,
         precision=score.covariance.max(),

@@ -47,8 +47,9 @@ def _less_one(n: np.ndarray) -> np.ndarray:
 
 
 def combine(common: float, varying: float) -> float:
-    """The smaller weighted p-value."""
-    return float(np.minimum(1, np.fmin(common / COMMON_SHARE, varying / (1 - COMMON_SHARE))))
+    """The chance of so small a weighted p-value, had the two tests been independent."""
+    smaller = np.fmin(common / COMMON_SHARE, varying / (1 - COMMON_SHARE))
+    return float(smaller * (1 - COMMON_SHARE * (1 - COMMON_SHARE) * smaller))
 
 
 def pvalue(tables: np.ndarray, rng: np.random.Generator) -> float:

@@ -13,9 +13,9 @@ from cegformula.missingness.findings import (
     QUIET_MCAR,
     REJECTED,
     Finding,
-    Position,
 )
 from cegformula.missingness.mar import MARTest
+from cegformula.missingness.placing import Place
 from cegformula.tables import count, percent, pvalue
 from cegformula.tree import Tree
 
@@ -24,10 +24,10 @@ _LOW_PRECISION = 3  # below it, an odds ratio of 5 is missed more than a fifth o
 _MOST_NAMED = 4
 
 
-def name(finding: Finding, with_twins: bool = True) -> str:
+def name(finding: Finding) -> str:
     if finding.reason is not None:
         return f"{finding.variable} ({finding.reason})"
-    return joined([finding.variable, *finding.together * with_twins])
+    return joined([finding.variable, *finding.together])
 
 
 def joined(words: Sequence[object]) -> str:
@@ -75,7 +75,7 @@ def caveats(findings: Sequence[Finding]) -> str:
             "outcome."
         )
     if verdicts & {QUIET_MAR, QUIET_MCAR}:
-        parts.append("A quiet test doesn't prove MAR.")
+        parts.append("No test can prove MAR.")
     return " ".join([*parts, "Next: mar_diagnostics(), sensitivity() and bounds()."])
 
 
@@ -83,7 +83,7 @@ def brief(tree: Tree, finding: Finding) -> str:
     """A sentence or two for the main summary, or none if the verdict says it all."""
     parts = [_skip(finding)]
     if finding.verdict == REJECTED and finding.test is not None:
-        parts += [_risks(tree, finding, finding.test), _pattern(finding)]
+        parts += [_risks(tree, finding, finding.test), _pattern(finding), _fading(finding)]
     return _paragraph(parts)
 
 
@@ -91,14 +91,14 @@ def full(tree: Tree, finding: Finding, alpha: float) -> str:
     """All that was found, and how."""
     if not finding.n_missing:
         return "No row lacks it."
-    parts = [_extent(finding), _skip(finding), _dependence(finding, alpha)]
+    parts = [_extent(finding), _skip(finding), _dependence(finding)]
     test = finding.test
     if test is None or finding.verdict == NOT_TESTABLE:
         return _paragraph([*parts, _untestable(tree, finding)])
-    parts += [_risks(tree, finding, test), _pattern(finding), _mix(finding)]
+    parts += [_risks(tree, finding, test), _pattern(finding), _mix(finding), _fading(finding)]
     if is_weak(finding):
         parts.append("There are too few missing rows or events to tell much from this.")
-    return _paragraph([*parts, _method(tree, finding, test, alpha)])
+    return _paragraph([*parts, _method(finding, test, alpha)])
 
 
 def for_twin(finding: Finding) -> str:
@@ -127,10 +127,20 @@ def _skip(finding: Finding) -> str:
     )
 
 
-def _dependence(finding: Finding, alpha: float) -> str:
-    if finding.depends_on and finding.mcar_pvalue < alpha:
+def _dependence(finding: Finding) -> str:
+    if finding.depends_on:
         return f"The chance of a blank varies with {joined(finding.depends_on)}: not MCAR."
     return ""
+
+
+def _fading(finding: Finding) -> str:
+    if not finding.fades_given:
+        return ""
+    later = joined(finding.fades_given)
+    return (
+        f"But the difference fades given {later} (later, and incomplete). If the blanks may depend "
+        f"on that, put {finding.variable} after it in the formula."
+    )
 
 
 def _untestable(tree: Tree, finding: Finding) -> str:
@@ -143,7 +153,7 @@ def _untestable(tree: Tree, finding: Finding) -> str:
 
 
 def _risks(tree: Tree, finding: Finding, test: MARTest) -> str:
-    assert finding.response is not None and finding.event is not None
+    assert finding.response is not None
     node = tree.nodes[finding.response]
     shown = [finding.event]
     if len(node.labels) > 2:
@@ -164,53 +174,49 @@ def _risks(tree: Tree, finding: Finding, test: MARTest) -> str:
 
 
 def _pattern(finding: Finding) -> str:
-    position = finding.position
-    if position is None or finding.verdict != REJECTED:
+    place = finding.place
+    if place is None or finding.verdict != REJECTED:
         return ""
-    if position.pattern == pattern.BY_CONTEXT:
-        top = position.contexts[0]
+    if place.pattern == pattern.BY_CONTEXT:
+        top = place.contexts[0]
         return (
             f"The gap differs by context, and is clearest for {top.description} "
             f"({percent(top.risk)}% against {percent(top.expected)}%)."
         )
-    if len(position.levels) < 2:
+    if len(place.levels) < 2:
         return ""
-    if position.with_level is not None:
-        return (
-            f"They resemble rows with {finding.variable} = {position.levels[position.with_level]}."
-        )
-    if position.pattern == pattern.BETWEEN:
+    if place.with_level is not None:
+        return f"They resemble rows with {finding.variable} = {place.levels[place.with_level]}."
+    if place.pattern == pattern.BETWEEN:
         return f"That lies between the recorded levels of {finding.variable}."
-    side = "below" if position.pattern == pattern.BELOW else "above"
+    side = "below" if place.pattern == pattern.BELOW else "above"
     return f"That is {side} every recorded level of {finding.variable}."
 
 
 def _mix(finding: Finding) -> str:
-    position = finding.position
-    if position is None or finding.verdict != REJECTED or len(position.levels) < 2:
+    place = finding.place
+    if place is None or finding.verdict != REJECTED or len(place.levels) < 2:
         return ""
-    risks, mix = position.risks, position.risks.explaining_mix()
+    risks, mix = place.risks, place.risks.explaining_mix()
     if mix is not None:
         nearest = " (the nearest such mix)" * (len(mix) > 2)
         return (
-            f"Their risk would be explained if they were {_shares(position, mix)}{nearest}, "
-            f"where similar recorded rows are {_shares(position, risks.mix(0)[0])}."
+            f"Their risk would be explained if they were {_shares(place, mix)}{nearest}, "
+            f"where similar recorded rows are {_shares(place, risks.mix(0)[0])}."
         )
     closest = int(np.argmin(abs(risks.level_risks - risks.risk)))
-    level, risk = position.levels[closest], percent(risks.level_risks[closest])
+    level, risk = place.levels[closest], percent(risks.level_risks[closest])
     if risks.resembles(closest):
         return f"To explain it, all or nearly all would have to be {level}, whose risk is {risk}%."
     return f"No mix of levels can explain it: if all were {level}, it would be {risk}%."
 
 
-def _shares(position: Position, mix: np.ndarray) -> str:
-    return joined([f"{percent(p)}% {level}" for level, p in zip(position.levels, mix, strict=True)])
+def _shares(place: Place, mix: np.ndarray) -> str:
+    return joined([f"{percent(p)}% {level}" for level, p in zip(place.levels, mix, strict=True)])
 
 
-def _method(tree: Tree, finding: Finding, test: MARTest, alpha: float) -> str:
-    assert finding.sample is not None
-    variables = list(dict.fromkeys(tree.nodes[j].variable for j in finding.sample.nodes))
-    parts = [f"Similar means alike in {joined(variables)}." if variables else ""]
+def _method(finding: Finding, test: MARTest, alpha: float) -> str:
+    parts = [f"Similar means alike in {joined(finding.alike_in)}." if finding.alike_in else ""]
     if test.by_model:
         parts.append(
             "Too few missing rows have an exact match, so this is a score test in a main-effects "

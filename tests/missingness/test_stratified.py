@@ -33,7 +33,7 @@ def test_pearson_moments_equal_those_of_every_relabelling(responses, n_missing):
 def test_a_common_effect_gets_statsmodels_pvalue_over_its_share_of_the_level():
     tables = np.array([[[300, 200], [50, 45]], [[200, 300], [35, 65]], [[250, 250], [44, 56]]])
     cmh = StratifiedTable(list(tables)).test_null_odds().pvalue
-    assert pvalue(tables) == pytest.approx(cmh / 0.8)
+    assert pvalue(tables) == pytest.approx(1 - (1 - cmh) * (1 - cmh / 4))
     assert Score.of_tables(tables.astype(float)).pooled().pvalue() == pytest.approx(cmh)
 
 

@@ -189,3 +189,19 @@ def test_without_an_outcome_the_last_variable_is_compared(rng):
         assert result.tests.loc["x", "verdict"] == "not testable"
         assert result.tests.loc["x", "mcar_pvalue"] < 0.001
         assert result.table.empty and "varies with a" in words(result)
+
+
+def test_a_later_incomplete_cause_of_missingness_is_pointed_out(rng):
+    data = simulate.chained(rng, 20_000)
+    assert "But the difference fades given w" in words(diagnostics("y ~ x > w", data))
+    real = simulate.figure(rng, 6).assign(w=data["w"])
+    assert "fades" not in words(diagnostics("y ~ a > x > w", real))
+
+
+def test_a_later_question_behind_an_earlier_incomplete_one_is_matched_on(rng):
+    data = simulate.later_predictor(rng, 20_000)
+    data["a"] = blank(data["a"] > 0, coin(rng, 0.01, len(data)))
+    data = data[data["a"] != 0].assign(z=lambda d: d["z"].where(d["a"] == 1))
+    result = diagnostics("y ~ a > x > when(z, a == 1)", data)
+    assert result.tests.loc["x", "mar_pvalue"] > 0.001
+    assert "alike in a and z" in words(result)
