@@ -16,7 +16,7 @@ from cegformula.staging import Fit, StagedNode
 MOST_DRAWS = 2_000
 FEWEST_DRAWS = 200
 # A wide tree gets fewer draws, and a very wide node makes them afresh each time they are used.
-NUMBERS_IN_MEMORY = 8_000_000
+NUMBERS_IN_MEMORY = 16_000_000
 _STREAM = 4_001
 
 
@@ -72,8 +72,7 @@ class Nodewise:
 
     @cached_property
     def n_draws(self) -> int:
-        numbers = max(1, sum(staged.prior.size for staged in self.fit.nodes))
-        return min(MOST_DRAWS, max(FEWEST_DRAWS, NUMBERS_IN_MEMORY // numbers // 100 * 100))
+        return affordable_draws(sum(staged.prior.size for staged in self.fit.nodes))
 
     def node(self, index: int) -> NodePosterior:
         index = range(len(self.fit.nodes))[index]
@@ -97,7 +96,7 @@ class Drawn(ABC):
         if self._kept is not None:
             return self._kept
         draws = self._draw(np.random.default_rng(self._seed))
-        if draws.size <= NUMBERS_IN_MEMORY // 4:
+        if draws.size <= NUMBERS_IN_MEMORY // 8:
             self._kept = draws
         return draws
 
@@ -151,6 +150,11 @@ def conditional(fit: Fit) -> Posterior:
 
 def _given_staging(fit: Fit, node: int, rng: np.random.Generator, n_draws: int) -> NodePosterior:
     return GivenStaging(fit.nodes[node], rng, n_draws)
+
+
+def affordable_draws(numbers: int) -> int:
+    """How many draws to make, when each holds so many numbers."""
+    return min(MOST_DRAWS, max(FEWEST_DRAWS, NUMBERS_IN_MEMORY // max(1, numbers) // 100 * 100))
 
 
 def dirichlet(rng: np.random.Generator, weights: np.ndarray) -> np.ndarray:

@@ -15,7 +15,15 @@ from cegformula.averaging.sampled import Sampled
 from cegformula.averaging.target import Target
 from cegformula.counts import distinct, sum_by
 from cegformula.errors import warn
-from cegformula.posterior import Drawn, GivenStaging, NodePosterior, Nodewise, Posterior
+from cegformula.posterior import (
+    Drawn,
+    GivenStaging,
+    NodePosterior,
+    Nodewise,
+    Posterior,
+    affordable_draws,
+)
+from cegformula.progress import showing
 from cegformula.rules import Constraints
 from cegformula.staging import Fit, StagedNode
 
@@ -37,7 +45,8 @@ def average_node(
 
 
 def _average_fitted(fit: Fit, node: int, rng: np.random.Generator, n_draws: int) -> NodePosterior:
-    estimates = average_node(fit.nodes[node], fit.prior.kind == "table", rng, n_draws)
+    with showing(fit.options.progress):
+        estimates = average_node(fit.nodes[node], fit.prior.kind == "table", rng, n_draws)
     if isinstance(estimates, Averaged) and not estimates.converged:
         warn(
             f"Averaging over the stagings of {fit.tree.names[node]}, which has "
@@ -64,7 +73,6 @@ class Averaged(Drawn):
         self, staged: StagedNode, prior_is_table: bool, rng: np.random.Generator, n_draws: int
     ) -> None:
         super().__init__(staged, rng, n_draws)
-        self._sceptical_seed = int(rng.integers(2**63))
         self.blocks = list(_blocks(staged, prior_is_table, rng))
         self.converged = all(block.average.converged for block in self.blocks)
         self.mean = np.zeros(staged.prior.shape)
@@ -96,8 +104,11 @@ class Averaged(Drawn):
 
     @cached_property
     def _stage_draws(self) -> np.ndarray:
-        draws = self.draws
-        return np.concatenate([self._by_stage(draws[some]) for some in self._batches()])
+        """As many as this node can afford, however few the rest of the tree can."""
+        n = max(self.n_draws, affordable_draws(self.mean.size))
+        rng = np.random.default_rng([self._seed, 1])
+        batches = [self.draws] if n == self.n_draws else self._batches(rng, n)
+        return np.concatenate([self._by_stage(draws) for draws in batches])
 
     @cached_property
     def _sceptical_draws(self) -> np.ndarray:
@@ -109,8 +120,8 @@ class Averaged(Drawn):
         block_of = np.zeros(len(self.mean), dtype=np.intp)
         for number, block in enumerate(self.blocks):
             block_of[block.situations] = number
-        n = round(self.n_draws * expit(-log_bf_of_dependence(self.staged, block_of)))
-        draws, rng = self._stage_draws.copy(), np.random.default_rng(self._sceptical_seed)
+        draws, rng = self._stage_draws.copy(), np.random.default_rng([self._seed, 2])
+        n = round(len(draws) * expit(-log_bf_of_dependence(self.staged, block_of)))
         for block in self.blocks:
             target = block.average.target
             if not len(target.rules.log_odds):
@@ -121,25 +132,25 @@ class Averaged(Drawn):
 
     def _by_stage(self, values: np.ndarray) -> np.ndarray:
         """Averages within the selected stages, for an array of shape (any, situations, edges)."""
-        members, n = self.staged.members, self.staged.situations.n + 1e-100
-        order, starts = np.concatenate(members), np.cumsum([0, *map(len, members[:-1])])
-        sums = np.add.reduceat(values[:, order] * n[order, None], starts, axis=1)
-        return sums / np.add.reduceat(n[order], starts)[:, None]
-
-    def _batches(self) -> Iterator[slice]:
-        size = max(1, _NUMBERS_AT_ONCE // self.mean.size)
-        return (slice(start, start + size) for start in range(0, self.n_draws, size))
+        n = self.staged.situations.n[:, None] + 1e-100
+        sums = [sum_by(self.staged.stage, edge.T * n) for edge in np.moveaxis(values, -1, 0)]
+        return (np.stack(sums) / sum_by(self.staged.stage, n)).T
 
     def _draw(self, rng: np.random.Generator) -> np.ndarray:
-        draws = np.zeros((self.n_draws, *self.mean.shape))
-        for block in self.blocks:
-            target, stagings = block.average.target, block.average.stagings(rng, self.n_draws)
-            for some in self._batches():
-                stages, place = target.stages(stagings[some])
+        return np.concatenate(list(self._batches(rng, self.n_draws)))
+
+    def _batches(self, rng: np.random.Generator, n: int) -> Iterator[np.ndarray]:
+        """`n` draws of every situation's probabilities, a few at a time."""
+        stagings = [block.average.stagings(rng, n) for block in self.blocks]
+        size = max(1, _NUMBERS_AT_ONCE // self.mean.size)
+        for first in range(0, n, size):
+            draws = np.zeros((min(size, n - first), *self.mean.shape))
+            for block, sampled in zip(self.blocks, stagings, strict=True):
+                stages, place = block.average.target.stages(sampled[first : first + size])
                 drawn = np.zeros((len(stages), self.mean.shape[1]))
-                drawn[:, block.edges] = target.draw(rng, stages)
-                draws[some, block.situations] = drawn.take(place[:, block.unit], axis=0)
-        return draws
+                drawn[:, block.edges] = block.average.target.draw(rng, stages)
+                draws[:, block.situations] = drawn.take(place[:, block.unit], axis=0)
+            yield draws
 
 
 def _blocks(staged: StagedNode, prior_is_table: bool, rng: np.random.Generator) -> Iterator[Block]:

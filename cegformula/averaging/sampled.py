@@ -3,18 +3,20 @@
 from __future__ import annotations
 
 import numpy as np
+from scipy.special import chdtri
 
 from cegformula.averaging.moves import Moves, renumber
 from cegformula.averaging.target import Target
+from cegformula.progress import track
 
-MOST_CHAINS, FEWEST_CHAINS = 32, 4
-_UNITS_IN_ALL_CHAINS = 1_600
 WARM_UP = 16
 KEPT = 32  # states of each chain, however long it runs
-# The share of an estimate's posterior variance that may lie between half-chains.
-TOLERANCE = 0.2
+# The share of an estimate's posterior variance that may lie between half-chains: each half must
+# be worth ten independent draws.
+TOLERANCE = 0.1
 MOST_THINNING = 64
-_MOST_UNIT_MOVES = {True: 2e7, False: 2e6}  # by whether all units move at once
+_MOST_UNIT_MOVES = {True: 2e7, False: 1e6}  # by whether all units move at once
+_MOST_STAGES_AT_START = 256
 
 
 class Sampled:
@@ -26,12 +28,12 @@ class Sampled:
     def __init__(self, target: Target, start: np.ndarray, rng: np.random.Generator) -> None:
         self.target = target
         moves, state = Moves(target, rng), _starts(target, start, rng)
-        for _ in range(WARM_UP):
+        for _ in track(range(WARM_UP), "Warming up the chains"):
             state = moves.sweep(state)
         self._kept = np.empty((len(state), KEPT, len(target)), np.min_scalar_type(len(target)))
         self.thinning = 1
         while True:
-            for step in range(KEPT * self.thinning):
+            for step in track(range(KEPT * self.thinning), "Averaging over stagings"):
                 state = moves.sweep(state)
                 self._kept[:, step // self.thinning] = state
             self.mean, self.disagreement = self._summarise()
@@ -63,14 +65,17 @@ class Sampled:
             variances.append(variance[stage].mean(axis=0) + mean[stage].var(axis=0))
         between = np.var(means, axis=0)
         shares = between / (between + np.mean(variances, axis=0) + 1e-300)
-        return np.mean(means, axis=0), float(shares.max())
+        # The largest of many noisy shares overstates the truth by up to this factor.
+        luck = chdtri(len(means) - 1, 0.05 / shares.size) / len(means)
+        return np.mean(means, axis=0), float(max(shares.max() / luck, shares.mean()))
 
 
 def _starts(target: Target, start: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    chains = min(MOST_CHAINS, max(FEWEST_CHAINS, _UNITS_IN_ALL_CHAINS // len(target)))
+    chains = 32 if len(target) <= 50 else 16 if len(target) <= 5_000 else 4
     state = rng.integers(np.arange(1, chains + 1)[:, None], size=(chains, len(target)))
-    state[::2] = start
     if len(target.rules.log_odds):
         # Cutting a lawful staging further keeps it lawful.
-        state[1::2] = 2 * start + state[1::2] % 2
+        state[::2], state[1::2] = start, 2 * start + state[1::2] % 2
+    else:
+        state[::2] = start % _MOST_STAGES_AT_START
     return renumber(state)

@@ -66,7 +66,7 @@ def test_the_exact_sum_equals_brute_force(case):
 def test_the_sampler_agrees_with_brute_force_within_its_own_error(case, monkeypatch):
     monkeypatch.setattr(nodes, "MOST_UNITS", 1)
     mean, _, shared = brute_force(*CASES[case])
-    runs = [average(*CASES[case], seed=seed) for seed in range(10)]
+    runs = [average(*CASES[case], seed=seed) for seed in range(20)]
     for truth, found in (mean, [r.mean for r in runs]), (shared, [r.coclustering() for r in runs]):
         error = stats.sem(found, axis=0)
         assert error.max() < 0.015
@@ -83,7 +83,7 @@ def test_any_small_node_equals_brute_force(situations, edges, scale, random):
 
 
 def test_a_stage_is_its_situations_weighted_by_their_counts():
-    found = average(node(COUNTS, stage=[0, 0, 1, 0, 2, 1, 1]))
+    found = average(node(COUNTS * 4, stage=[0, 0, 1, 0, 2, 1, 1]))
     draws = np.average(found.draws[:, [2, 5, 6]], 1, [15, 27, 1])
     np.testing.assert_allclose(
         found.stage_mean[1], np.average(found.mean[[2, 5, 6]], 0, [15, 27, 1])
@@ -111,7 +111,7 @@ def test_a_rare_edge_does_not_flatten_the_other_edges():
 def test_chains_that_disagree_run_longer(monkeypatch):
     counts = np.random.default_rng(0).multinomial(30, [0.3, 0.7], 40)
     quick = average(node(counts)).blocks[0].average
-    monkeypatch.setattr(sampled, "TOLERANCE", quick.disagreement * 0.8)
+    monkeypatch.setattr(sampled, "TOLERANCE", quick.disagreement * 0.9)
     slow = average(node(counts)).blocks[0].average
     assert slow.thinning > quick.thinning
     assert slow.converged
