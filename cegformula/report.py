@@ -8,7 +8,6 @@ import os
 import platform
 from collections.abc import Callable
 from importlib.metadata import version
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 import jinja2
@@ -18,6 +17,7 @@ from matplotlib.axes import Axes
 from cegformula import __version__, describe, missingness, tables
 from cegformula.errors import LimitError
 from cegformula.export.svg import to_svg
+from cegformula.files import write_atomically
 from cegformula.missingness import findings, wording
 from cegformula.ordinal import Ordinal, Position
 from cegformula.plots import ceg
@@ -81,7 +81,7 @@ def write(results: CEGResults, path: str | os.PathLike[str]) -> None:
         versions={"cegformula": __version__, "Python": platform.python_version()}
         | {package: version(package) for package in _PACKAGES},
     )
-    Path(path).expanduser().write_text(page, encoding="utf-8")
+    write_atomically(path, page)
 
 
 def _findings(results: CEGResults, graph: Ordinal) -> list[str]:
@@ -154,13 +154,17 @@ def _graph(graph: Ordinal, note: str) -> str | None:
         return None
 
 
-def _reduced(results: CEGResults, full: Ordinal) -> str | None:
-    """The reduced graph, where it is simpler than the full one."""
-    if full.event is None:
+def _reduced(results: CEGResults, main: Ordinal) -> dict[str, object] | None:
+    """The reduced graph and its rules, where it is simpler than the one already drawn."""
+    if main.event is None:
         return None
-    reduced = results.reduce()._ordinal(None)
-    simpler = len(_last_column(full)) < len(reduced.positions) < len(full.positions)
-    return to_svg(reduced, "The reduced graph") if simpler and ceg.readable(reduced) else None
+    reduction = results.reduce()
+    graph = reduction._ordinal()
+    if not (len(_last_column(main)) < len(graph.positions) < len(main.positions)):
+        return None
+    if not ceg.readable(graph):
+        return None
+    return {"graph": to_svg(graph, "The reduced graph"), "rules": reduction.summary().blocks}
 
 
 def _positions(graph: Ordinal) -> Table:

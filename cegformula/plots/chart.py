@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import matplotlib.pyplot as plt
 import numpy as np
@@ -15,10 +16,12 @@ from cegformula.plots import text
 from cegformula.plots.canvas import POINTS_PER_INCH, literal
 from cegformula.plots.style import BAND, FONT, GREY, INK, SMALL, WHITE
 
-PANEL = 210.0
-LABEL_ROOM = 210.0
-_ROW_GAP = 5.0
-_PAGE = 760.0
+MOST_ROWS = 60
+PANEL = 170.0
+LABEL_ROOM = 250.0
+_GUTTER = 8.0
+_ROW_GAP = 4.0
+_PAGE = 900.0
 _FRAME = 50.0  # for ticks, a legend and padding
 
 
@@ -27,7 +30,7 @@ class Row:
     """The text on either side of one line of a chart. A heading is bold, on a band."""
 
     label: str
-    figures: str
+    figures: tuple[str, ...] = ()
     heading: bool = False
 
     @property
@@ -63,38 +66,55 @@ def fitting(rows: Iterable[Row]) -> int:
     return n
 
 
+def left_out(shown: int, total: int, things: str) -> str:
+    return f" The largest {shown} of {total:,} {things} are shown." if shown < total else ""
+
+
 def row_axes(
     ax: Axes | None,
     rows: Sequence[Row],
-    header: str,
+    headers: Sequence[str],
     xlabel: str,
     note: str,
     panel: float = PANEL,
     extra_height: float = 0.0,
 ) -> tuple[Axes, np.ndarray]:
-    """Axes with labels on the left and figures under `header` on the right, and each row's y."""
+    """Axes with labels on the left and columns of figures on the right, and each row's y."""
     heights = np.array([row.height for row in rows])
     y = np.cumsum(heights) - heights / 2
     left = max(text.width(row.wrapped, FONT, row.heading) for row in rows)
-    right = max(text.width(row.figures, FONT, row.heading) for row in rows)
-    right = max(right, text.width(header, FONT))
-    xlabel, note = text.wrap(xlabel, panel, FONT), text.wrap(note, panel, SMALL)
+    widths = [
+        max(text.width(header, FONT), *(text.width(r.figures[i], FONT, r.heading) for r in rows))
+        for i, header in enumerate(headers)
+    ]
+    ends = np.cumsum(np.add(widths, _GUTTER))
+    room = panel + 2 * min(left, ends[-1])
+    xlabel, note = text.wrap(xlabel, room, FONT), text.wrap(note, room, SMALL)
     tall = heights.sum() + text.height(xlabel, FONT) + text.height(note, SMALL) + extra_height
-    ax = axes(ax, left + panel + right + 24, tall + _FRAME)
+    ax = axes(ax, left + panel + ends[-1] + 16, tall + _FRAME)
     ax.set_ylim(heights.sum(), 0)
     ax.spines["left"].set_visible(False)
     ax.set_yticks(y, [row.wrapped for row in rows], **literal())
     ax.tick_params(axis="y", length=0, pad=6)
-    beside = {"xycoords": ax.get_yaxis_transform(), "textcoords": "offset points"}
-    ax.annotate(header, (1, 0), (6, 3), va="bottom", **beside, **literal(colour=GREY))
+    for header, end in zip(headers, ends, strict=True):
+        _beside(ax, header, 0, (end, FONT), literal(colour=GREY))
     for row, label, at in zip(rows, ax.get_yticklabels(), y, strict=True):
         look = literal(bold=row.heading)
-        ax.annotate(row.figures, (1, at), (6, 0), va="center_baseline", **beside, **look)
         label.set(va="center", **look)
+        for figure, end in zip(row.figures, ends, strict=True):
+            _beside(ax, figure, at, (end, 0), look)
         if row.heading:
             ax.axhspan(at - row.height / 2, at + row.height / 2, color=BAND, lw=0, zorder=0)
     caption(ax, xlabel, note)
     return ax, y
+
+
+def _beside(
+    ax: Axes, words: str, y: float, offset: tuple[float, float], look: dict[str, Any]
+) -> None:
+    """Text that ends so many points to the right of the Axes."""
+    at = ax.get_yaxis_transform()
+    ax.annotate(words, (1, y), offset, at, "offset points", ha="right", va="center", **look)
 
 
 def caption(ax: Axes, xlabel: str, note: str) -> None:

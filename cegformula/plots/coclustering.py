@@ -12,6 +12,7 @@ from cegformula.plots import chart, text
 from cegformula.plots.canvas import literal
 from cegformula.plots.style import FONT, INK, SMALL, WHITE
 
+_LABEL_ROOM = 360.0
 _MOST_LABELLED = 60
 _MOST_WITH_FIGURES = 16
 _UNLABELLED_SIDE = 360.0
@@ -31,7 +32,7 @@ def plot(frame: pd.DataFrame, ax: Axes | None = None) -> Axes:
         ax.set_xlabel(f"{len(frame):,} situations, too many to name", **literal())
     else:
         ax = _labelled_axes(ax, [_words(frame.index[i]) for i in order])
-    image = ax.imshow(shared, cmap="Blues", vmin=0, vmax=100, interpolation="none")
+    image = ax.imshow(shared, cmap="Blues", vmin=0, vmax=100, interpolation="none", aspect="auto")
     ax.spines[:].set_visible(True)
     key = ax.figure.colorbar(image, cax=ax.inset_axes((1.04, 0, 0.035, 1)))
     key.set_label(_KEY, **literal())
@@ -51,10 +52,10 @@ def _labelled_axes(ax: Axes | None, names: list[str]) -> Axes:
     """Rows carry a name and a number, and columns the number alone."""
     numbers = [str(i + 1) for i in range(len(names))]
     labels = [
-        text.wrap(f"{name} [{number}]", chart.LABEL_ROOM, FONT)
+        text.wrap(f"{name} [{number}]", _LABEL_ROOM, FONT)
         for name, number in zip(names, numbers, strict=True)
     ]
-    cell = max(text.height(label, FONT) for label in labels) + 3
+    cell = max(text.height(label, FONT) for label in labels) + 2
     side = max(cell * len(names), 22 * min(len(names), _MOST_WITH_FIGURES), 160)
     left = max(text.width(label, FONT) for label in labels)
     ax = chart.axes(ax, left + 1.08 * side + 60, side + 30)

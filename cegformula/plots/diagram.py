@@ -6,7 +6,7 @@ import math
 from dataclasses import dataclass, replace
 
 from cegformula import tables
-from cegformula.errors import CEGError, check_choice
+from cegformula.errors import check_choice
 from cegformula.graph import NO_DATA, SINK
 from cegformula.ordinal import Edge, Ordinal, Position
 from cegformula.plots.style import stage_fills
@@ -59,8 +59,6 @@ class Diagram:
 def diagram(ordinal: Ordinal, labels: str = "level", note: str = "") -> Diagram:
     """The positions that have an edge, less the steps that offer no choice."""
     check_choice("labels", labels, LABELS)
-    if not ordinal.edges and len(ordinal.positions) > 1:
-        raise CEGError("No row matches given=, so there is nothing to draw. Select more levels.")
     leaving, folded = _fold(ordinal)
     shown = {i: ordinal.positions[i] for i in leaving}
     stages = [(p.node, p.stage) if p.stage >= 0 else None for p in shown.values()]
@@ -97,7 +95,7 @@ def _fold(ordinal: Ordinal) -> tuple[dict[int, list[Edge]], list[str]]:
         if certain and node < len(ordinal.columns) - 1:
             onward |= {edge.source: edge.target for edge in edges}
             folded.append(f"{ordinal.columns[node]} ({edges[0].label})")
-    touched = {i for edge in ordinal.edges for i in (edge.source, edge.target) if i >= 0} or {0}
+    touched = {i for edge in ordinal.edges for i in (edge.source, edge.target) if i >= 0}
     leaving: dict[int, list[Edge]] = {i: [] for i in sorted(touched - onward.keys())}
     for edge in ordinal.edges:
         while edge.target in onward:

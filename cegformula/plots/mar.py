@@ -11,25 +11,19 @@ from cegformula import tables
 from cegformula.plots import chart
 from cegformula.plots.style import BLUE, INK, ORANGE
 
-_MOST_ROWS = 60
-
 
 def plot(table: pd.DataFrame, event_text: str, ax: Axes | None = None) -> Axes:
     """The rows of `mar_diagnostics().table`, or its largest ones if they overflow a page."""
     if table.empty:
         return chart.message(ax, "No predictor is missing, so there is nothing to compare.")
-    largest = table.reset_index(drop=True).nlargest(_MOST_ROWS, "n")
+    largest = table.reset_index(drop=True).nlargest(chart.MOST_ROWS, "n")
     shown = largest.head(chart.fitting(_rows(largest))).sort_index()
-    note = (
-        "Each line is the interval of the difference, laid off from the expected value: "
-        "where it misses the diamond, the two differ."
-    )
+    note = "A line is the interval of the difference, added to the expected value."
     if shown["expected"].isna().any():
         note += " With no complete row to compare, nothing is expected."
-    if len(shown) < len(table):
-        note += f" The largest {len(shown)} of {len(table):,} situations are shown."
+    note += chart.left_out(len(shown), len(table), "situations")
     xlabel = f"Probability of {event_text} (%)"
-    ax, y = chart.row_axes(ax, _rows(shown), "Difference, points", xlabel, note)
+    ax, y = chart.row_axes(ax, _rows(shown), ("n", "Difference (interval)"), xlabel, note)
     expected = 100 * shown["expected"]
     lower, upper = (expected + 100 * shown[end] for end in ("ci_lower", "ci_upper"))
     ax.hlines(y, lower, upper, color=BLUE, linewidth=1.1)
@@ -45,7 +39,7 @@ def plot(table: pd.DataFrame, event_text: str, ax: Axes | None = None) -> Axes:
 def _rows(table: pd.DataFrame) -> list[chart.Row]:
     columns = table[["description", "n", "difference", "ci_lower", "ci_upper"]]
     return [
-        chart.Row(f"{description} (n\u00a0=\u00a0{tables.count(n)})", _difference(*figures))
+        chart.Row(description, (tables.count(n), _difference(*figures)))
         for description, n, *figures in columns.itertuples(index=False)
     ]
 

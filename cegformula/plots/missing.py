@@ -18,6 +18,7 @@ from cegformula.plots.style import FONT, GREY, WHITE
 from cegformula.tree import Tree
 
 _MOST_PATTERNS = 25
+_NARROWEST = 110.0
 _MOST_LEVEL_NAMES = 6
 _LEVEL_ROOM, _UPRIGHT_ROOM = 70.0, 150.0
 _STATES = (("Recorded", "#CFE5F5"), ("Missing", "#882255"), ("Not asked", WHITE))
@@ -34,24 +35,22 @@ def plot(tree: Tree, cells: Cells, ax: Axes | None = None) -> Axes:
     commonest = np.argsort(-n, kind="stable")[:_MOST_PATTERNS]
     grid = states[example[commonest]]
     rows = [
-        chart.Row(f"{lacking or 'none'} missing", _share(size, cells.total))
+        chart.Row(
+            f"{lacking or 'none'} missing", (tables.count(size), tables.percent(size / cells.total))
+        )
         for lacking, size in zip((grid == 1).sum(axis=1), n[commonest], strict=True)
     ]
-    note = "Each variable is shown with the number of rows that lack it."
+    note = "In brackets: the rows that lack each."
     if len(commonest) < len(n):
         share = tables.percent(n[commonest].sum() / cells.total)
         note += f" The commonest {len(rows)} of {len(n):,} patterns are shown: {share}% of rows."
     names = [f"{g.variable} ({tables.count(cells.weights[g.missing].sum())})" for g in gaps]
     names, upright, column_width, names_height = _column_names(names)
-    panel = max(chart.PANEL, column_width * len(gaps))
-    ax, y = chart.row_axes(ax, rows, "Rows", "", note, panel, names_height)
+    panel = max(_NARROWEST, column_width * len(gaps))
+    ax, y = chart.row_axes(ax, rows, ("Rows", "%"), "", note, panel, names_height)
     _draw_grid(ax, grid, y, rows[0].height)
     ax.set_xticks(range(len(gaps)), names, rotation=90 * upright, **literal())
     return ax
-
-
-def _share(n: float, total: float) -> str:
-    return f"{tables.count(n)} ({tables.percent(n / total)}%)"
 
 
 def _column_names(names: Sequence[str]) -> tuple[list[str], bool, float, float]:

@@ -10,6 +10,7 @@ from matplotlib.axes import Axes
 from cegformula import describe, tables
 from cegformula.counts import distinct
 from cegformula.errors import LimitError
+from cegformula.ordinal import stage_risks
 from cegformula.plots import canvas, text
 from cegformula.plots.diagram import estimate_words
 from cegformula.plots.scene import MARGIN, Circle, Curve, Scene, through
@@ -149,11 +150,10 @@ def _table(
     ends = [branch for branch in branches if branch.node == last and branch.stage >= 0]
     cells = {branch: [tables.count(n) for n in branch.counts] for branch in ends}
     if fit.event is not None:
-        estimates = posterior.node(last)
-        figures = (estimates.stage_mean, *estimates.stage_interval(_ALPHA))
+        risks = stage_risks(posterior, _ALPHA)
         header.append("stage's risk, %")
         for branch, row in cells.items():
-            row.append(tables.percent_interval(*(f[branch.stage, fit.event] for f in figures)))
+            row.append(tables.percent_interval(*risks[branch.stage]))
     return header, cells
 
 

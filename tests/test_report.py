@@ -1,0 +1,92 @@
+import html
+
+import matplotlib.pyplot as plt
+import pytest
+
+import cegformula as cf
+from tests.pictures import MARKUP, mersey, program, relabelled
+
+OFFLINE = ["--disable-background-networking", "--disable-component-update", "--disable-sync"]
+
+
+@pytest.fixture(scope="module")
+def browser():
+    api = pytest.importorskip("playwright.sync_api")
+    path = program("chromium")
+    with api.sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=path, args=[*OFFLINE, "--disable-quic"])
+
+
+@pytest.fixture
+def open_report(browser, tmp_path):
+    """Opens a report, and fails the test on any error, dialog or request for another file."""
+    page, path, problems = browser.new_page(), tmp_path / "report.html", []
+    for event in ("console", "pageerror", "dialog"):
+        page.on(event, lambda problem: problems.append(problem))
+    page.on("request", lambda r: r.url.startswith(("data:", path.as_uri())) or problems.append(r))
+
+    def opened(res):
+        res.report(path)
+        page.goto(path.as_uri())
+        assert page.evaluate("[...document.images].every(image => image.naturalWidth > 0)")
+        return page
+
+    yield opened
+    page.close()
+    assert problems == []
+
+
+def test_hovering_or_focusing_a_position_shows_its_paths_and_interval(open_report):
+    page = open_report(mersey().conditional)
+    tip, positions = page.locator("#tip"), page.locator("svg").first.locator(".position")
+    assert positions.count() == 9
+    assert tip.is_hidden()
+    page.keyboard.press("Tab")
+    assert tip.inner_text().startswith("w1 (n = 1,883)")
+    page.keyboard.press("Escape")
+    assert tip.is_hidden()
+    positions.nth(6).hover()
+    assert tip.is_visible()
+    assert "mental = not severe" in tip.inner_text()
+    assert "97.9 (97.0, 98.7)" in tip.inner_text()
+    findings = page.locator("#findings").inner_text()
+    assert "highest, 97.9% (95% interval 97.0% to 98.7%)" in findings
+    assert "lowest, 31.1%" in findings
+    assert "conditional on the staging" in page.locator("#methods").inner_text()
+
+
+def test_labels_stay_text_and_fit_a_printed_page(open_report):
+    page = open_report(relabelled(MARKUP))
+    assert page.locator("script").count() == 1
+    text = page.locator("main").inner_text()
+    assert [word for word in MARKUP if word not in text] == []
+    page.locator(".position").nth(6).focus()
+    assert MARKUP[3] in page.locator("#tip").inner_text()
+    page.emulate_media(media="print")
+    page.set_viewport_size({"width": 672, "height": 1000})  # A4 less its margins
+    assert page.evaluate("document.documentElement.scrollWidth") <= 672
+    assert page.pdf().startswith(b"%PDF")
+
+
+def test_the_report_is_the_same_each_time_and_leaves_no_figure_open(tmp_path):
+    before = plt.get_fignums()
+    for name in "ab":
+        mersey().report(tmp_path / name)
+    assert (tmp_path / "a").read_bytes() == (tmp_path / "b").read_bytes()
+    assert f"cegformula {cf.__version__}" in (tmp_path / "a").read_text(encoding="utf-8")
+    assert plt.get_fignums() == before
+
+
+@pytest.mark.parametrize(
+    ("formula", "missing", "finding"),
+    [
+        ("birthweight > survival", "node", "No outcome was named"),
+        ("mental ~ birthweight", "node", "rows that record the outcome"),
+        ("birthweight ~ survival", "node", "Of 1,883 rows"),
+        ("survival ~ birthweight > mental", "mar", "summed over"),
+    ],
+)
+def test_other_kinds_of_model(tmp_path, formula, missing, finding):
+    res = cf.ceg(formula, cf.datasets.load("mersey"), missing=missing).fit()
+    res.report(tmp_path / "report.html")
+    assert finding in html.unescape((tmp_path / "report.html").read_text(encoding="utf-8"))
