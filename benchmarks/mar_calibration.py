@@ -36,6 +36,7 @@ NULLS = {
     "9 strata, n = 500, 4% risk": strata(9, 500, base=-3.3),
     "9 strata, n = 500, three outcome levels": strata(9, 500, levels=3),
     "12 earlier variables, n = 500": lambda rng: simulate.deep(rng, 12, 500),
+    "The same, 3% risk and 1.5% missing": lambda rng: simulate.deep(rng, 12, 500, rarity=3.3),
     "Depends on a later predictor, n = 2,000": fixed(
         "y ~ a > x > z", simulate.later_predictor, 2000
     ),
@@ -81,8 +82,8 @@ def alarms(samples):
     rows = []
     for name, make in NULLS.items():
         tests = [simulate.diagnostics(*make(rng)).tests for rng in streams(samples)]
-        mar = np.array([frame["mar_pvalue"] < ALPHA for frame in tests])
-        mcar = [frame.loc["x", "mcar_pvalue"] < ALPHA for frame in tests]
+        mar = np.array([frame["mar_pvalue"] < ALPHA for frame in tests if len(frame)])
+        mcar = [frame.loc["x", "mcar_pvalue"] < ALPHA for frame in tests if len(frame)]
         rows.append([name, ", ".join(map(percent, mar.T)), percent(mcar) * name.startswith("MCAR")])
     return ["Truth: MAR", "MAR rejected (%)", "MCAR rejected (%)"], rows
 

@@ -87,7 +87,7 @@ class Question:
         values = [j for j in self.event if self.tree.nodes[j].kind == "value"]
         inside = meets(self.given) & (completions.codes[:, values] >= 0).all(axis=1)
         others = [j for j in self.event if j not in values and self.tree.nodes[j].kind == "miss"]
-        inside &= (codes[:, others] >= 0).all(axis=1)[completions.source]
+        inside &= (codes[:, others][completions.source] >= 0).all(axis=1)
         if not inside.any():
             raise CEGError("No row can meet `given` and be asked about the event. Widen `given`.")
         return inside, inside & meets(self.event)

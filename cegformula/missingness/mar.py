@@ -67,9 +67,9 @@ def _refined(
     # Bins leave part of a variable's effect in the response, so a difference must also hold
     # given its finer values.
     score = adjusted.with_curves(sample, finer, binned, not test.by_model, rng)
-    p = score.pvalue()
+    p = score.common_pvalue()
     if score.group.any():
-        p = stratified.combine(score.pooled().pvalue(), p)
+        p = stratified.combine(p, score.varying_pvalue())
     return replace(
         test,
         pvalue=float(np.fmax(test.pvalue, p)),
@@ -108,7 +108,7 @@ def _by_strata(sample: Sample, rng: np.random.Generator) -> MARTest | None:
 
 def _by_model(score: Score, comparable: np.ndarray) -> MARTest | None:
     compared = score.weights * comparable
-    p = score.pvalue()
+    p = score.common_pvalue()
     if np.isnan(p) or not compared.any():
         return None
     variance = score.weights * adjusted.variance(score.fitted)

@@ -56,7 +56,7 @@ def match(tree: Tree, cells: Cells, table: Situations) -> Matches:
         row, branch = row[kept], branch[kept]
         chance = chance[kept] * counts[branch, taken] / counts.sum(axis=1)[branch]
         branch, cell_branch = child[branch, taken], child[cell_branch, edge]
-        branches = np.count_nonzero(counts)
+        branches = int(np.count_nonzero(counts))
     situation = np.full(branches, -1)
     np.maximum.at(situation, cell_branch, table.of_cell[cell])
     reached = situation[branch] >= 0

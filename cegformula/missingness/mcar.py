@@ -20,6 +20,7 @@ def dependence(
     asked = gap.missing | gap.recorded
     values = [j for j in predictors if tree.nodes[j].kind == "value"]
     codes = cells.codes.T[values].compress(asked, axis=1)
+    columns: dict[tuple[str, ...], np.ndarray]
     columns = {(tree.names[j],): column for j, column in zip(values, codes, strict=True)}
     full = (codes >= 0).all(axis=1)
     if full.sum() > 1:

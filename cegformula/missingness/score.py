@@ -12,6 +12,7 @@ from cegformula.counts import sum_by
 from cegformula.missingness.stratified import information
 
 _PRIOR_VARIANCE = 0.5  # of each level's shift, so that a log odds ratio has unit variance
+_FLAT_VARIANCE = 1000
 _LONGEST_STEP, _MOST_STEPS, _TOLERANCE = 0.7, 50, 0.01
 
 
@@ -53,14 +54,18 @@ class Score:
     def covariance(self) -> np.ndarray:
         return self._covariance(self.fitted)
 
-    def pvalue(self) -> float:
-        """Against a shift of its own in each group, in large samples."""
-        variances, axes = np.linalg.eigh(self.covariance)
-        free = variances > 1e-9 * np.maximum(variances[:, -1:], 1)
-        squares = np.einsum("gk,gkj->gj", self.excess, axes)[free] ** 2
-        return (
-            float(chdtrc(free.sum(), (squares / variances[free]).sum())) if free.any() else np.nan
-        )
+    def varying_pvalue(self) -> float:
+        """The score test of a shift of its own in each group."""
+        return _chi_squared_tail(*self._statistic())
+
+    def common_pvalue(self) -> float:
+        """For one shared shift, by the smaller of the score and likelihood ratio statistics.
+
+        With few events the first overstates an excess of them, and the second a lack.
+        """
+        pooled = self.pooled()
+        statistic, df = pooled._statistic()
+        return _chi_squared_tail(min(statistic, 2 * pooled._peak(_FLAT_VARIANCE)[0]), df)
 
     def log_bayes_factor(self) -> float:
         """For no shift, against an even bet on one shared shift or one for each group."""
@@ -68,6 +73,12 @@ class Score:
         if self.group.any():
             against.append(self.pooled()._log_evidence())
         return float(np.log(len(against)) - np.logaddexp.reduce(against))
+
+    def _statistic(self) -> tuple[float, int]:
+        variances, axes = np.linalg.eigh(self.covariance)
+        free = variances > 1e-9 * np.maximum(variances[:, -1:], 1)
+        squares = np.einsum("gk,gkj->gj", self.excess, axes)[free] ** 2
+        return (squares / variances[free]).sum(), free.sum()
 
     def _covariance(self, chances: np.ndarray) -> np.ndarray:
         spread = (self.weights * self.inflation * self.surprise**2)[:, None] * chances
@@ -77,6 +88,11 @@ class Score:
 
     def _log_evidence(self) -> float:
         """Laplace's approximation to the Bayes factor for a shift in each group."""
+        peak, curvature = self._peak(_PRIOR_VARIANCE)
+        return float(peak - np.linalg.slogdet(_PRIOR_VARIANCE * curvature)[1].sum() / 2)
+
+    def _peak(self, prior_variance: float) -> tuple[float, np.ndarray]:
+        """The greatest penalised log likelihood ratio, by Newton's method, and the curvature."""
         shift, weights = np.zeros_like(self.excess), self.weights * self.inflation
         for _ in range(_MOST_STEPS):
             tilt = self.surprise[:, None] * shift[self.group]
@@ -84,12 +100,16 @@ class Score:
             total = np.einsum("ik->i", tilted)
             chances = tilted / total[:, None]
             moved = sum_by(self.group, (weights * self.surprise)[:, None] * (chances - self.fitted))
-            gradient = self.excess - moved - shift / _PRIOR_VARIANCE
-            curvature = self._covariance(chances) + np.eye(shift.shape[1]) / _PRIOR_VARIANCE
+            gradient = self.excess - moved - shift / prior_variance
+            curvature = self._covariance(chances) + np.eye(shift.shape[1]) / prior_variance
             step = np.linalg.solve(curvature, gradient[:, :, None])[:, :, 0]
             if abs(step).max() < _TOLERANCE:
                 break
             shift += step / np.maximum(1, abs(step).max(axis=1, keepdims=True) / _LONGEST_STEP)
         cumulant = weights @ (np.log(total) - np.einsum("ik,ik->i", tilt, self.fitted))
-        peak = (shift * (self.excess - shift / _PRIOR_VARIANCE / 2) + step * gradient / 2).sum()
-        return float(peak - cumulant - np.linalg.slogdet(_PRIOR_VARIANCE * curvature)[1].sum() / 2)
+        peak = (shift * (self.excess - shift / prior_variance / 2) + step * gradient / 2).sum()
+        return peak - cumulant, curvature
+
+
+def _chi_squared_tail(statistic: float, df: int) -> float:
+    return float(chdtrc(df, max(statistic, 0))) if df else np.nan

@@ -55,13 +55,13 @@ def stratified(rng, strata, n, effect=0.0, opposite=False, mcar=False, base=-0.5
     return pd.DataFrame({"a": pd.Categorical(a), "x": blank(x, missing), "y": y})
 
 
-def deep(rng, width, n, effect=0.0):
+def deep(rng, width, n, effect=0.0, rarity=0.0):
     """Many earlier binary variables, and the formula that lists them."""
     earlier = rng.integers(2, size=(n, width))
     lean = (earlier - 0.5) @ np.linspace(0.2, 0.7, width)
     x = coin(rng, expit(lean))
-    missing = coin(rng, expit(-1.2 + 0.7 * lean))
-    y = coin(rng, expit(-0.8 + lean + 0.8 * x + effect * missing))
+    missing = coin(rng, expit(-1.2 - rarity + 0.7 * lean))
+    y = coin(rng, expit(-0.8 - rarity + lean + 0.8 * x + effect * missing))
     names = [f"a{i}" for i in range(width)]
     data = pd.DataFrame(earlier, columns=names).assign(x=blank(x, missing), y=y)
     return f"y ~ {' > '.join(names)} > x", data
