@@ -6,6 +6,7 @@ Run as `python -m benchmarks.coverage_queries [probability | contrast] [--repeat
 import argparse
 import itertools
 import warnings
+from dataclasses import replace
 
 import numpy as np
 from scipy.special import expit, logit
@@ -13,6 +14,8 @@ from scipy.special import expit, logit
 import cegformula as cf
 from benchmarks import truths
 from benchmarks.timing import table
+from cegformula.prediction.contrasts import report, standardise
+from cegformula.prediction.exposure import question
 
 SIZES = (500, 5000)
 QUERIES = {
@@ -79,12 +82,11 @@ def contrast_coverage(kind, shape, risk, n, effect, lacking, repeats, rng):
         data, risks = confounded(truth, effect, n, lacking, rng)
         # A contrast ignores the staging, so none is searched for.
         res = cf.ceg(_formula(*truth.grid, "a"), data, max_parents=0).fit()
-        hits.append(
-            [
-                covers(res.contrast({"a": 1}, {"a": 0}, scale=scale), compare(*risks))
-                for scale, compare in SCALES.items()
-            ]
-        )
+        # These are the steps of res.contrast(), with the slow one shared among the scales.
+        asked = question(res._fit, {"a": 1}, {"a": 0}, None, "difference")
+        found = standardise(asked, res._fit.recorded)
+        estimates = {s: report(replace(asked, scale=s), found, 0.05, "") for s in SCALES}
+        hits.append([covers(estimates[s], compare(*risks)) for s, compare in SCALES.items()])
     return np.mean(hits, axis=0)
 
 

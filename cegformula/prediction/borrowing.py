@@ -18,6 +18,7 @@ from cegformula import regression, scores
 from cegformula.counts import Situations
 from cegformula.errors import warn
 from cegformula.posterior import dirichlet
+from cegformula.prediction import interactions
 from cegformula.tree import Tree
 
 # The first is the strength of a situation that strays alone. The node shares one of the others.
@@ -67,14 +68,12 @@ class Borrowed:
         self._table = table
         self._seed = seed
         self._columns = _affordable_columns(tree, table)
-        self._effects = regression.MainEffects.of(table.codes[:, self._columns])
         edges = table.counts.shape[1]
         # Each has a last row for the unreached situations, which are numbered -1.
         self._counts = np.vstack([table.counts * worth[:, None], np.zeros(edges)])
         self._possible = np.vstack([possible, np.ones(edges, dtype=bool)])
-        design = self._design(table.codes)
-        self._model = regression.fit(design, table.counts)
-        self._fitted = self._model.probabilities(design)
+        self._terms, self._model = interactions.select(table.codes[:, self._columns], table.counts)
+        self._fitted = self._probabilities(table.codes)
         centre = np.vstack([self._centre(self._fitted, np.arange(len(table))), np.ones(edges)])
         self._shared, self._strays = _weigh_strengths(self._counts, centre)
         self._chances = np.column_stack(
@@ -100,17 +99,12 @@ class Borrowed:
         modelled = np.concatenate([self._variance(part, edge) for part in _parts(codes)])
         within = means * (1 - means) / (total + 1) + (STRENGTHS / total) ** 2 * modelled[:, None]
         chances = self._chances[situation]
-        mean = (chances * means).sum(axis=1)
-        variance = (chances * (within + (means - mean[:, None]) ** 2)).sum(axis=1)
-        certain = (mean < _SMALLEST / 10) | (mean > 1 - _SMALLEST / 10)
-        inside = np.where(certain, 0.5, mean)
-        # Wider than this, a Beta puts nearly all of its weight at one end.
-        size = np.maximum(inside * (1 - inside) / np.maximum(variance, _SMALLEST**2) - 1, 1)
-        tails = np.array([[alpha / 2], [1 - alpha / 2]])
-        lower, upper = betaincinv(size * inside, size * (1 - inside), tails)
-        limits = np.column_stack([np.minimum(lower, mean), np.maximum(upper, mean)])
-        limits[certain] = mean[certain, None]
-        return np.column_stack([np.where(certain, 0, np.sqrt(variance)), limits])
+        mean, variance = _mixed(chances, means, within)
+        # A small chance of straying swells the variance, yet hardly moves the quantiles.
+        chances[chances[:, 0] < alpha / 2, 0] = 0
+        lower, upper = _beta_limits(*_mixed(chances, means, within), alpha)
+        limits = np.minimum(lower, mean), np.maximum(upper, mean)
+        return np.column_stack([np.sqrt(variance) * ((mean > 0) & (mean < 1)), *limits])
 
     def draws(
         self, codes: np.ndarray, situation: np.ndarray, n_draws: int, rng: np.random.Generator
@@ -131,7 +125,7 @@ class Borrowed:
         return dirichlet(rng, strength[:, :, None] * centre + self._counts[situation, None])
 
     def _design(self, codes: np.ndarray) -> np.ndarray:
-        return self._effects.design(codes[:, self._columns])
+        return self._terms.design(codes[:, self._columns])
 
     def _probabilities(self, codes: np.ndarray) -> np.ndarray:
         return np.concatenate([self._model.probabilities(self._design(p)) for p in _parts(codes)])
@@ -147,7 +141,7 @@ class Borrowed:
         # The rows of a situation share its departure from main effects, so they tell less.
         effective = n[:, 0] * (self._chances[:-1] * (STRENGTHS + 1) / (STRENGTHS + n)).sum(axis=1)
         design = self._design(self._table.codes)
-        information = regression.information(design, effective, self._fitted)
+        information = regression.information(design, effective, self._fitted, self._terms.penalty)
         return np.linalg.inv(np.linalg.cholesky(information)).T
 
     def _variance(self, codes: np.ndarray, edge: int) -> np.ndarray:
@@ -166,6 +160,23 @@ def _weigh_strengths(counts: np.ndarray, centre: np.ndarray) -> tuple[np.ndarray
     alone = np.log(_STRAY_CHANCE) + logs[:, :1]
     either = np.logaddexp(alone, np.log1p(-_STRAY_CHANCE) + logs[:, 1:])
     return softmax(either.sum(axis=0)), np.exp(alone - either)
+
+
+def _mixed(
+    chances: np.ndarray, means: np.ndarray, variances: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """The mean and variance of each row's mixture."""
+    mean = np.average(means, axis=1, weights=chances)
+    return mean, np.average(variances + (means - mean[:, None]) ** 2, axis=1, weights=chances)
+
+
+def _beta_limits(mean: np.ndarray, variance: np.ndarray, alpha: float) -> np.ndarray:
+    certain = (mean <= 0) | (mean >= 1)
+    inside = np.where(certain, 0.5, mean)
+    # Wider than this, a Beta puts nearly all of its weight at one end.
+    size = np.maximum(inside * (1 - inside) / np.maximum(variance, _SMALLEST**2) - 1, 1)
+    tails = np.array([[alpha / 2], [1 - alpha / 2]])
+    return np.where(certain, mean, betaincinv(size * inside, size * (1 - inside), tails))
 
 
 def _parts(codes: np.ndarray) -> list[np.ndarray]:

@@ -8,12 +8,13 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import expit, logit, ndtri
+from scipy.special import logit, ndtri
 
 from cegformula import regression
 from cegformula.counts import Cells, distinct, sum_by
 from cegformula.errors import CEGError
 from cegformula.estimate import Estimate
+from cegformula.prediction import interactions
 from cegformula.prediction.borrowing import telling_columns
 from cegformula.prediction.exposure import Question, question
 from cegformula.prediction.predictor import Predictor
@@ -22,8 +23,8 @@ from cegformula.tree import Selector, matches
 
 # A cell's variance comes from its own rows and this many more that follow the working model.
 _MODEL_ROWS = 10
-# Lighter than for prediction, since a shrunken confounder leaves a bias.
-_PENALTY = 0.1
+# The penalty is lighter than for prediction, since a shrunken confounder leaves a bias.
+_LIGHTER = 0.1
 _NAMES = {"difference": "Risk difference", "ratio": "Risk ratio", "odds_ratio": "Odds ratio"}
 
 
@@ -70,40 +71,51 @@ def standardise(asked: Question, cells: Cells, missing: str = "recorded") -> Ris
                 'selectors or given=, or use missing="node" to keep rows that lack a confounder.'
             )
     strata = confounders[example][:, telling_columns(asked.fit.tree, asked.adjusted)]
-    mean, covariance = _standardised(regression.design(strata), counts)
+    mean, covariance = _standardised(strata, counts)
     return Risks(mean, covariance, n[:2].sum(axis=1), (_overlap(n),) * bool(asked.adjusted))
 
 
 def _standardised(strata: np.ndarray, counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The two risks and their covariance, from counts of shape (groups, strata, 2)."""
-
-    def design(group: np.ndarray, stratum: np.ndarray) -> np.ndarray:
-        return np.hstack([strata[stratum], group[:, None] == np.arange(3)])
-
     n, events = counts.sum(axis=2), counts[:, :, 1]
     share = n.sum(axis=0) / n.sum()
     group, stratum = filled = np.nonzero(n)
-    seen = design(group, stratum)
-    model = regression.fit(seen, counts[filled], _PENALTY)
-    slopes = model.coefficients[:, 0]
-    fitted = expit(strata @ slopes[:-3] + slopes[-3:, None])
+    codes = np.column_stack([np.tile(strata, (3, 1)), np.arange(3).repeat(len(strata))])
+    codes = codes.reshape(3, len(strata), -1)
+    # With no cell to fill, the model only steadies the variances.
+    crossings = [] if n[:2].all() else _crossings(codes[filled], counts[filled], strata, n.T)
+    terms = interactions.Terms.of(codes[filled], crossings)
+    seen, penalty = terms.design(codes[filled]), _LIGHTER * terms.penalty
+    model = regression.fit(seen, counts[filled], penalty)
+    fitted = np.array([model.probabilities(terms.design(rows))[:, 1] for rows in codes])
     risks = np.divide(events, n, out=fitted.copy(), where=n > 0)[:2]
     smooth = (events + _MODEL_ROWS * fitted) / (n + _MODEL_ROWS)
 
     # How each risk moves with the coefficients, through the cells that the model fills.
     pull = (n[:2] == 0) * share * (fitted * (1 - fitted))[:2]
-    gradient = np.hstack([pull @ strata, np.eye(2, 3) * pull.sum(axis=1, keepdims=True)])
+    gradient = np.array([pull[arm] @ terms.design(codes[arm]) for arm in (0, 1)])
     leverage = np.linalg.solve(model.information, gradient.T)
     # How each risk moves with one more event in a cell: directly, and through the model.
     direct = (group[:, None] == np.arange(2)) * (share[stratum] / n[filled])[:, None]
     influence = direct + seen @ leverage
     covariance = influence.T @ (influence * (n * smooth * (1 - smooth))[filled][:, None])
     # What the rows can't tell of an empty cell is as uncertain as the penalty's prior says.
-    covariance += _PENALTY * leverage[1:].T @ leverage[1:]
+    covariance += (penalty[1:] * leverage[1:].T) @ leverage[1:]
     # The strata's shares are estimates too.
     centred = smooth[:2] - (smooth[:2] @ share)[:, None]
     covariance += (centred * share) @ centred.T / n.sum()
     return risks @ share, covariance
+
+
+def _crossings(
+    codes: np.ndarray, counts: np.ndarray, strata: np.ndarray, groups: np.ndarray
+) -> list[interactions.Crossing]:
+    """An interaction is kept if it tells of the outcome or of the exposure: either may confound."""
+    found = [
+        *interactions.select(strata, groups[:, groups.any(axis=0)])[0].crossings,
+        *interactions.select(codes, counts)[0].crossings,
+    ]
+    return list({crossing.columns: crossing for crossing in found}.values())
 
 
 def _overlap(n: np.ndarray) -> str:
@@ -112,7 +124,7 @@ def _overlap(n: np.ndarray) -> str:
     exposed, unexposed = (n[:2] == 0) @ n.sum(axis=0) / n.sum()
     return (
         f"Of the rows, {percent(exposed)}% are in strata with no exposed row, and "
-        f"{percent(unexposed)}% in strata with no unexposed row. A main-effects logistic model "
+        f"{percent(unexposed)}% in strata with no unexposed row. A logistic model "
         "fills those gaps."
     )
 

@@ -9,7 +9,7 @@ from functools import partial
 import numpy as np
 
 from cegformula import averaging, regression
-from cegformula.counts import Situations, distinct, situations, sum_by
+from cegformula.counts import Cells, Situations, distinct, situations, sum_by
 from cegformula.posterior import NodePosterior, Posterior
 from cegformula.prediction.borrowing import Borrowed
 from cegformula.prediction.laws import Law
@@ -29,6 +29,7 @@ class Predictor:
         self.posterior = posterior
         self.fit = posterior.fit
         self._laws: dict[tuple[int, tuple[int, ...]], Law] = {}
+        self._filled: dict[int, Cells] = {}
 
     def law(self, node: int) -> Law:
         """A node given its whole past."""
@@ -44,7 +45,7 @@ class Predictor:
         for j in reversed(range(len(self.fit.nodes))):
             if j in nodes:
                 nodes.update(self.fit.tree.gate_nodes(j))
-                if self._follows_fit(j):
+                if self.follows_fit(j):
                     nodes.update(self.fit.nodes[j].situations.parents)
         order = sorted(nodes)
         return {j: self._law(j, tuple(order[:place])) for place, j in enumerate(order)}
@@ -52,7 +53,7 @@ class Predictor:
     def _is_staged(self, node: int) -> bool:
         return self.fit.nodes[node].fixed or not self.posterior.averaged
 
-    def _follows_fit(self, node: int) -> bool:
+    def follows_fit(self, node: int) -> bool:
         """Whether the user's staging, rules or prior table have a say in this node."""
         staged = self.fit.nodes[node]
         ruled = any(rule.node == self.fit.tree.names[node] for rule in self.fit.options.rules)
@@ -60,7 +61,7 @@ class Predictor:
         return self._is_staged(node) or (guided and staged.whole_past)
 
     def _law(self, node: int, parents: tuple[int, ...]) -> Law:
-        if self._follows_fit(node):
+        if self.follows_fit(node):
             parents = self.fit.nodes[node].situations.parents
         if (node, parents) not in self._laws:
             self._laws[node, parents] = self._make_law(node, parents)
@@ -68,24 +69,43 @@ class Predictor:
 
     def _make_law(self, node: int, parents: tuple[int, ...]) -> Law:
         fit, staged = self.fit, self.fit.nodes[node]
-        is_fitted = parents == staged.situations.parents
-        table = staged.situations if is_fitted else situations(fit.tree, fit.cells, node, parents)
-        borrow = partial(_borrow, fit, table)
-        if self._follows_fit(node):
-            stage = staged.stage if self._is_staged(node) and fit.cells is fit.recorded else None
-            return Law(table, borrow, self.posterior.node(node), stage)
-        if not 0 < len(table) <= min(MOST_AVERAGED, max(1, table.n.sum() / DENSE_ROWS)):
-            return Law(table, borrow)
-        if is_fitted and staged.whole_past:
-            return Law(table, borrow, self.posterior.node(node))
-        return Law(table, borrow, _average(fit, table, self.posterior.n_draws))
+        if self.follows_fit(node):
+            is_exact = self._is_staged(node) and not fit.recorded.has_unknown
+            borrow = partial(_borrow, fit, staged.situations, fit.cells)
+            stage = staged.stage if is_exact else None
+            return Law(staged.situations, borrow, self.posterior.node(node), stage)
+        is_fitted = staged.whole_past and len(parents) == node
+        if is_fitted and _is_dense(staged.situations):
+            borrow = partial(_borrow, fit, staged.situations, fit.cells)
+            return Law(staged.situations, borrow, self.posterior.node(node))
+        cells = self._cells_with([*parents, node])
+        table = situations(fit.tree, cells, node, parents)
+        average = _average(fit, table, cells, self.posterior.n_draws) if _is_dense(table) else None
+        return Law(table, partial(_borrow, fit, table, cells), average)
+
+    def _cells_with(self, nodes: list[int]) -> Cells:
+        """All the rows, as expected counts if some of them lack any of these nodes."""
+        recorded = self.fit.recorded
+        if not recorded.has_unknown or (recorded.codes[:, nodes] != UNKNOWN).all():
+            return recorded
+        from cegformula.ignorability import expected_cells
+
+        # Where every path ends in a known edge, one filling serves all the nodes.
+        end = max(nodes) if UNKNOWN in recorded.codes[:, -1] else len(self.fit.nodes) - 1
+        if end not in self._filled:
+            self._filled[end] = expected_cells(self.fit, end)
+        return self._filled[end]
 
 
-def _average(fit: Fit, table: Situations, n_draws: int) -> NodePosterior:
+def _is_dense(table: Situations) -> bool:
+    return 0 < len(table) <= min(MOST_AVERAGED, max(1, table.n.sum() / DENSE_ROWS))
+
+
+def _average(fit: Fit, table: Situations, cells: Cells, n_draws: int) -> NodePosterior:
     """The average over the stagings of situations that the fit didn't stage."""
     prior = fit.prior.weights(fit.tree, table)
     unstaged = StagedNode(
-        replace(table, counts=table.counts * _worth(fit, table)[:, None]),
+        replace(table, counts=table.counts * _worth(fit, table, cells)[:, None]),
         prior,
         stage=np.arange(len(table)),
         method="saturated",
@@ -96,15 +116,15 @@ def _average(fit: Fit, table: Situations, n_draws: int) -> NodePosterior:
     return averaging.average_node(unstaged, False, rng, n_draws)
 
 
-def _borrow(fit: Fit, table: Situations) -> Borrowed:
+def _borrow(fit: Fit, table: Situations, cells: Cells) -> Borrowed:
     possible = np.ones(table.counts.shape, dtype=bool)
     if fit.prior.observed_only or fit.prior.kind == "table":
         possible = fit.prior.weights(fit.tree, table) > 0
     seed = int(fit.rng(_STREAM + 1, table.node, *table.parents).integers(2**63))
-    return Borrowed(fit.tree, table, _worth(fit, table), possible, seed)
+    return Borrowed(fit.tree, table, _worth(fit, table, cells), possible, seed)
 
 
-def _worth(fit: Fit, table: Situations) -> np.ndarray:
+def _worth(fit: Fit, table: Situations, cells: Cells) -> np.ndarray:
     """How many recorded rows each expected row of a situation is worth.
 
     This is Kish's effective size for the rows that have the node and all its parents, when each
@@ -121,8 +141,8 @@ def _worth(fit: Fit, table: Situations) -> np.ndarray:
     effects = regression.MainEffects.of(codes)
     model = regression.fit(effects.design(codes[example]), counts)
     through = table.of_cell >= 0
-    expected = fit.cells.codes[:, complete][through]
+    expected = cells.codes[:, complete][through]
     example, group = distinct(expected)
     chance = model.probabilities(effects.design(expected[example]))[group, 1]
-    inflated = np.bincount(table.of_cell[through], fit.cells.weights[through] / chance, len(table))
+    inflated = np.bincount(table.of_cell[through], cells.weights[through] / chance, len(table))
     return table.n / inflated

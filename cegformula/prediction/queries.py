@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -10,7 +11,7 @@ from cegformula import describe
 from cegformula.errors import CEGError
 from cegformula.estimate import Estimate
 from cegformula.prediction.exposure import Chosen, in_words
-from cegformula.prediction.laws import summarise
+from cegformula.prediction.laws import Law, summarise
 from cegformula.prediction.predictor import Predictor
 from cegformula.prediction.walk import Paths, Walk
 from cegformula.staging import Fit
@@ -26,6 +27,80 @@ _FEW_ROWS = 10
 _STREAM = 5_021
 
 
+@dataclass(frozen=True, eq=False)
+class _Query:
+    """`wanted` is the event, and `allowed` the condition with all that the event implies of it."""
+
+    predictor: Predictor
+    laws: Mapping[int, Law]
+    wanted: Chosen
+    allowed: Chosen
+
+    def walk(self, most: int, n_draws: int = 0, seed: int = 0) -> Paths:
+        fit = self.predictor.fit
+        widest = max(len(fit.tree.nodes[j].labels) for j in self.laws)
+        most = min(most, max(100, _NUMBERS_AT_ONCE // (widest * (1 + n_draws))))
+        keep = {*self.wanted, *self.laws[max(self.laws)].table.parents}
+        start = np.full((1, len(fit.nodes)), UNKNOWN, dtype=np.int16)
+        walk = Walk(fit.tree, self.laws, self.allowed, keep, most, n_draws, seed)
+        return walk.run(start, fit.rng(_STREAM))
+
+    def share(self, paths: Paths) -> np.ndarray:
+        """The event's probability under the means, and then in each draw."""
+        return paths.average(matches(self.wanted, paths.codes)[:, None], 1)[0]
+
+    def spread(self, paths: Paths, alpha: float) -> np.ndarray:
+        """The standard deviation and the interval."""
+        if self._is_one_edge(paths):
+            ((node, (edge,)),) = self.wanted.items()
+            return self.laws[node].spread(paths.codes[:1], edge, alpha)[0]
+        draws = self._draws(paths)
+        return summarise(np.append(draws, self._unshrunk(draws))[None], alpha)[0]
+
+    def _is_one_edge(self, paths: Paths) -> bool:
+        """Whether it asks for one edge of one situation that the fit has an interval for."""
+        node = max(self.laws)
+        parents = list(self.laws[node].table.parents)
+        return (
+            list(self.wanted) == [node]
+            and len(self.wanted[node]) == 1
+            and (len(parents) == node or self.predictor.follows_fit(node))
+            and len(np.unique(paths.codes[:, node]))
+            == len(self.predictor.fit.tree.nodes[node].labels)
+            and not np.ptp(paths.codes[:, parents], axis=0).any()
+        )
+
+    def _draws(self, paths: Paths) -> np.ndarray:
+        """Draws cost more, so they may follow fewer paths, and are moved to the better mean."""
+        shares = self.share(self.walk(_MOST_DRAWN_PATHS, self.predictor.posterior.n_draws))
+        draws = shares[1:][np.isfinite(shares[1:])] + (self.share(paths)[0] - shares[0])
+        if paths.thinned:
+            # Smaller samples of the paths show how far off a sample can be.
+            small = (self.walk(MOST_PATHS // _REPEATS, 0, 1 + seed) for seed in range(_REPEATS))
+            error = np.std([self.share(some)[0] for some in small], ddof=1) / np.sqrt(_REPEATS)
+            draws += self.predictor.fit.rng(_STREAM + 1).normal(0, error, len(draws))
+        return np.clip(draws, 0, 1)
+
+    def _unshrunk(self, draws: np.ndarray) -> np.ndarray:
+        """As many draws again from the matching rows alone, where they have a say.
+
+        Averaging shrinks situations together, and a query that compares them would be too sure.
+        """
+        fit = self.predictor.fit
+        codes = fit.recorded.codes
+        weights = fit.recorded.weights * matches(self.allowed, codes)
+        if (
+            weights.sum() < _FEW_ROWS
+            or not np.ptp(draws)
+            or any(map(self.predictor.follows_fit, self.laws))
+            or UNKNOWN in codes[:, list(self.laws)]
+        ):
+            return np.empty(0)
+        happened = matches(self.wanted, codes)
+        counts = weights[happened].sum(), weights[~happened].sum()
+        return fit.rng(_STREAM + 2).beta(counts[0] + 0.5, counts[1] + 0.5, len(draws))
+
+
 def probability(
     predictor: Predictor, event: Selector, given: Selector | None, alpha: float
 ) -> Estimate:
@@ -37,53 +112,21 @@ def probability(
         example = {tree.names[-1]: tree.nodes[-1].labels[-1]}
         raise CEGError(f"The event names no node. Write one, such as {example}.")
     # An event that names the way to a node itself is asking for the joint probability.
-    answered = [j for j in wanted if not set(tree.gate_nodes(j)) <= set(wanted)]
-    allowed = {j: list(range(len(tree.nodes[j].labels))) for j in answered} | condition
-    laws = predictor.laws_among([*wanted, *condition])
-    last = max(laws)
-    keep = {*wanted, *laws[last].table.parents}
-    start = np.full((1, len(tree.nodes)), UNKNOWN, dtype=np.int16)
-
-    def walk(most: int, n_draws: int = 0, seed: int = 0) -> Paths:
-        widest = max(len(tree.nodes[j].labels) for j in laws)
-        most = min(most, max(100, _NUMBERS_AT_ONCE // (widest * (1 + n_draws))))
-        return Walk(tree, laws, allowed, keep, most, n_draws, seed).run(start, fit.rng(_STREAM))
-
-    paths = walk(MOST_PATHS)
+    ways = {j: set(tree.gate_nodes(j)) for j in wanted}
+    answered = [j for j, way in ways.items() if not (way and way <= wanted.keys())]
+    allowed = {j: list(range(len(tree.nodes[j].labels))) for j in answered if ways[j]} | condition
+    query = _Query(predictor, predictor.laws_among([*wanted, *condition]), wanted, allowed)
+    paths = query.walk(MOST_PATHS)
     if not len(paths.row):
-        raise CEGError(_impossible(tree, given, [j for j in answered if j not in condition]))
-    one_edge = list(wanted) == [last] and len(wanted[last]) == 1 and last not in condition
-    if one_edge and not np.ptp(paths.codes[:, list(laws[last].table.parents)], axis=0).any():
-        mean = float(_share(paths, wanted)[0])
-        spread = laws[last].spread(paths.codes[:1], wanted[last][0], alpha)[0]
-    else:
-        mean, draws = _mean_and_draws(paths, walk, wanted, predictor.posterior.n_draws)
-        spread = summarise(draws[None], alpha)[0]
+        raise CEGError(_impossible(tree, given, [j for j in allowed if j not in condition]))
     notes = [*_gaps(fit, [*answered, *condition], condition), *_support(fit, allowed)]
     if paths.thinned:
         notes.append("The paths were too many to add up, so this sums a sample of them.")
     words = " | ".join(describe.selector(tree, part) for part in (event, given) if part)
     kind = "" if predictor.posterior.averaged else ", given the selected staging"
-    se, lower, upper = spread.tolist()
+    se, lower, upper = query.spread(paths, alpha).tolist()
+    mean = float(query.share(paths)[0])
     return Estimate(mean, se, lower, upper, f"P({words}){kind}", tuple(notes), alpha)
-
-
-def _share(paths: Paths, wanted: Chosen) -> np.ndarray:
-    return paths.average(matches(wanted, paths.codes)[:, None], 1)[0]
-
-
-def _mean_and_draws(
-    paths: Paths, walk: Callable[..., Paths], wanted: Chosen, n_draws: int
-) -> tuple[float, np.ndarray]:
-    """Draws cost more, so they may follow fewer paths, and are then moved to the better mean."""
-    mean, shares = float(_share(paths, wanted)[0]), _share(walk(_MOST_DRAWN_PATHS, n_draws), wanted)
-    draws = shares[1:][np.isfinite(shares[1:])] + (mean - shares[0])
-    if paths.thinned:
-        # Smaller samples of the paths show how far off a sample can be.
-        small = [walk(MOST_PATHS // _REPEATS, 0, seed) for seed in range(1, 1 + _REPEATS)]
-        error = np.std([_share(some, wanted)[0] for some in small], ddof=1) / np.sqrt(_REPEATS)
-        draws += error * np.random.default_rng(0).standard_normal(len(draws))
-    return mean, np.clip(draws, 0, 1)
 
 
 def _impossible(tree: Tree, given: Selector, answered: list[int]) -> str:

@@ -11,7 +11,7 @@ QUIT = {"quit": "yes"}, {"quit": "no"}
 
 def by_hand(rows, strata, exposure="quit", levels=("yes", "no")):
     rows = rows.assign(died=rows["death"] == "yes", band=pd.cut(rows["age"], [0, 40, 60, 200]))
-    rows = rows.astype({name: str for name in strata}).fillna(dict.fromkeys(strata, "nan"))
+    rows = rows.astype(dict.fromkeys(strata, str)).fillna(dict.fromkeys(strata, "nan"))
     share = rows.groupby(strata).size() / len(rows)
     risks = [rows[rows[exposure] == level].groupby(strata)["died"].mean() for level in levels]
     assert all(len(risk) == len(share) for risk in risks)
