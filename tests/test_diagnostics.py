@@ -84,7 +84,7 @@ def test_a_skipped_question_is_spotted_and_the_hint_works(shared):
 def test_sampling_on_the_outcome_is_not_called_mnar(shared):
     text = words(cohort(shared, "nwtco").summary())
     assert "evidence against MAR" in text and "it may still be MAR given the outcome" in text
-    assert "MNAR" not in text
+    assert "the outcome decides who is measured" in text and "MNAR" not in text
 
 
 def test_three_outcome_levels_are_all_shown(shared):

@@ -28,11 +28,11 @@ class Context:
 
 @dataclass(frozen=True, eq=False)
 class Place:
-    """`levels` labels those of `risks`, and is empty where only the indicator is modelled."""
+    """`levels` has those of `risks` in words, and is empty where only the indicator is modelled."""
 
     pattern: str
     with_level: int | None
-    levels: tuple[object, ...]
+    levels: tuple[str, ...]
     risks: Risks
     contexts: tuple[Context, ...]
 
@@ -48,11 +48,11 @@ def place(
 ) -> Place | None:
     """`context` groups the sample's similar rows: by stratum, or `by_model` by fitted risk."""
     value = fit.tree.value_node(variable)
-    labels = ("recorded",) if value is None else fit.tree.nodes[value].labels
+    levels = 1 if value is None else len(fit.tree.nodes[value].labels)
     level = 0 if value is None else fit.recorded.codes[sample.cell, value].astype(int)
     # Column 0 holds the missing rows, and the levels follow.
     column = np.where(sample.missing, 0, level + 1)
-    shape = (context.max() + 1, len(labels) + 1, 2)
+    shape = (context.max() + 1, levels + 1, 2)
     counts = tabulate(sample.weights, context, column, sample.response == event, shape=shape)
     matched = np.flatnonzero(counts[:, 0].any(axis=1) & counts[:, 1:].any(axis=(1, 2)))
     if not len(matched):
@@ -62,7 +62,7 @@ def place(
     has_contexts = rejected and not by_model and len(matched) > 1
     return Place(
         *classify(risks, rejected, has_contexts),
-        () if value is None else tuple(labels[code] for code in seen),
+        () if value is None else tuple(describe.step(fit.tree, value, code) for code in seen),
         risks,
         _contexts(fit, sample, risks, matched) if has_contexts else (),
     )

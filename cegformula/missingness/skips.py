@@ -18,12 +18,12 @@ _FEWEST_BLANKS = 5
 
 @dataclass(frozen=True)
 class Skip:
-    """Every row at some levels of `node` lacks the variable. `when` is the term to write."""
+    """Every row at some levels of `node` lacks the variable. `advice` says what to write."""
 
     node: str
     blank_levels: tuple[object, ...]
     blanks: float
-    when: str
+    advice: str
 
 
 def find_skip(tree: Tree, cells: Cells, gap: Gap) -> Skip | None:
@@ -40,8 +40,8 @@ def find_skip(tree: Tree, cells: Cells, gap: Gap) -> Skip | None:
         if blank.any():
             levels = tuple(label for label, b in zip(node.labels, blank, strict=True) if b)
             kept = [label for label, b in zip(node.labels, blank, strict=True) if not b]
-            when = f"when({_term(tree, gap)}, {_condition(node, kept)})"
-            found.append(Skip(node.name, levels, table[1, blank].sum(), when))
+            advice = _advice(tree, gap, _condition(node, kept))
+            found.append(Skip(node.name, levels, table[1, blank].sum(), advice))
     return max(found, key=lambda skip: skip.blanks, default=None)
 
 
@@ -56,9 +56,12 @@ def _always_blank(recorded: np.ndarray, missing: np.ndarray) -> np.ndarray:
     return blank & beyond_chance & (blanks >= _FEWEST_BLANKS)
 
 
-def _term(tree: Tree, gap: Gap) -> str:
+def _advice(tree: Tree, gap: Gap, condition: str) -> str:
     value = tree.value_node(gap.variable)
-    return quote(gap.variable) if value is None else tree.nodes[value].term
+    term = tree.nodes[gap.node if value is None else value].term
+    if term.startswith("when("):
+        return f"add & ({condition}) to the condition of its when()"
+    return f"write when({term}, {condition})"
 
 
 def _literal(label: object) -> str:

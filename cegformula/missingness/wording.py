@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from cegformula import describe
 from cegformula.missingness import pattern
 from cegformula.missingness.findings import (
     NOT_TESTABLE,
@@ -96,6 +97,7 @@ def full(tree: Tree, finding: Finding, alpha: float) -> str:
     if test is None or finding.verdict == NOT_TESTABLE:
         return _paragraph([*parts, _untestable(tree, finding)])
     parts += [_risks(tree, finding, test), _pattern(finding), _mix(finding), _fading(finding)]
+    parts.append(_by_design(tree, finding, test))
     if is_weak(finding):
         parts.append("There are too few missing rows or events to tell much from this.")
     return _paragraph([*parts, _method(finding, test, alpha)])
@@ -123,12 +125,12 @@ def _skip(finding: Finding) -> str:
     levels = " or ".join(map(str, skip.blank_levels))
     return (
         f"It is blank in all {count(skip.blanks)} rows with {skip.node} = {levels}, which looks "
-        f"like a skipped question. If so, write {skip.when}."
+        f"like a skipped question. If so, {skip.advice}."
     )
 
 
 def _dependence(finding: Finding) -> str:
-    if finding.depends_on:
+    if finding.depends_on and finding.skip is None:
         return f"The chance of a blank varies with {joined(finding.depends_on)}: not MCAR."
     return ""
 
@@ -140,6 +142,17 @@ def _fading(finding: Finding) -> str:
     return (
         f"But the difference fades given {later} (later, and incomplete). If the blanks may depend "
         f"on that, put {finding.variable} after it in the formula."
+    )
+
+
+def _by_design(tree: Tree, finding: Finding, test: MARTest) -> str:
+    assert finding.response is not None
+    never = np.flatnonzero((test.observed == 0) & (test.expected * test.compared > _FEW_ROWS))
+    if not len(never):
+        return ""
+    return (
+        f"None has {describe.step(tree, finding.response, never[0])}, as happens when the outcome "
+        "decides who is measured. That would be MAR given the outcome."
     )
 
 
@@ -166,8 +179,9 @@ def _risks(tree: Tree, finding: Finding, test: MARTest) -> str:
         for code in rest
     )
     return (
-        f"{percent(test.observed[first])}% of the missing rows have {node.name} = "
-        f"{node.labels[first]}, against {percent(test.expected[first])}% of similar recorded rows"
+        f"{percent(test.observed[first])}% of the missing rows have "
+        f"{describe.step(tree, finding.response, first)}, against "
+        f"{percent(test.expected[first])}% of similar recorded rows"
         + f" ({others})" * bool(rest)
         + "."
     )
@@ -186,7 +200,7 @@ def _pattern(finding: Finding) -> str:
     if len(place.levels) < 2:
         return ""
     if place.with_level is not None:
-        return f"They resemble rows with {finding.variable} = {place.levels[place.with_level]}."
+        return f"That is within chance of rows with {place.levels[place.with_level]}."
     if place.pattern == pattern.BETWEEN:
         return f"That lies between the recorded levels of {finding.variable}."
     side = "below" if place.pattern == pattern.BELOW else "above"
@@ -201,18 +215,20 @@ def _mix(finding: Finding) -> str:
     if mix is not None:
         nearest = " (the nearest such mix)" * (len(mix) > 2)
         return (
-            f"Their risk would be explained if they were {_shares(place, mix)}{nearest}, "
-            f"where similar recorded rows are {_shares(place, risks.mix(0)[0])}."
+            f"Their risk would be explained by {_shares(place, mix)}{nearest}. "
+            f"Similar recorded rows have {joined([f'{percent(p)}%' for p in risks.mix(0)[0]])}."
         )
     closest = int(np.argmin(abs(risks.level_risks - risks.risk)))
     level, risk = place.levels[closest], percent(risks.level_risks[closest])
     if risks.resembles(closest):
-        return f"To explain it, all or nearly all would have to be {level}, whose risk is {risk}%."
-    return f"No mix of levels can explain it: if all were {level}, it would be {risk}%."
+        return f"To explain it, all or nearly all would need {level} (risk {risk}%)."
+    return f"No mix of levels can explain it: if all had {level}, it would be {risk}%."
 
 
 def _shares(place: Place, mix: np.ndarray) -> str:
-    return joined([f"{percent(p)}% {level}" for level, p in zip(place.levels, mix, strict=True)])
+    return joined(
+        [f"{percent(p)}% with {level}" for level, p in zip(place.levels, mix, strict=True)]
+    )
 
 
 def _method(finding: Finding, test: MARTest, alpha: float) -> str:

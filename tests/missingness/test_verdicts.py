@@ -1,5 +1,7 @@
 """Verdicts and patterns on cohorts with a known mechanism."""
 
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -121,7 +123,7 @@ def test_the_mix_that_explains_the_missing_rows_is_their_true_mix():
     result = diagnostics("y ~ x", pd.DataFrame(rows, columns=["x", "y", "n"]), freq_weights="n")
     assert result.tests.loc["x", "pattern"] == "between"
     assert (
-        "if they were 25.0% mild and 75.0% severe, where similar recorded rows are 80.0% mild"
+        "by 25.0% with x = mild and 75.0% with x = severe. Similar recorded rows have 80.0% and"
     ) in words(result)
 
 
@@ -205,3 +207,15 @@ def test_a_later_question_behind_an_earlier_incomplete_one_is_matched_on(rng):
     result = diagnostics("y ~ a > x > when(z, a == 1)", data)
     assert result.tests.loc["x", "mar_pvalue"] > 0.001
     assert "alike in a and z" in words(result)
+
+
+@pytest.mark.parametrize("term", ["x", "miss(x)", "cut(x, [0.5])", "when(x, a > 0)"])
+def test_the_advice_on_a_skipped_question_can_be_followed(rng, term):
+    data = simulate.figure(rng, 4, 1000).assign(b=rng.choice(["p", 'q"', "r"], 1000))
+    skipped = (data["b"] == "p") | ((data["a"] == 0) & term.startswith("when"))
+    data["x"] = blank(coin(rng, 0.5, 1000), skipped)
+    advice = re.search(r"If so, (.*?\))\.", words(diagnostics(f"y ~ a > b > {term}", data)))[1]
+    if added := re.fullmatch("add (.*) to the condition of its when..", advice):
+        advice = f"write when(x, (a > 0) {added[1]})"
+    model = cf.ceg(f"y ~ a > b > {advice.removeprefix('write ')}", data)
+    assert model.missing_patterns().columns.tolist() == ["n", "share"]
