@@ -35,7 +35,7 @@ def open_source(
         frame = wrap(data)
         if subset is None and isinstance(freq_weights, str | None):
             plan = plan_for([str(name) for name in frame.collect_schema().names()])
-            return plan, Engine(frame, plan, freq_weights, notes)
+            return plan, Engine(frame, plan, freq_weights, notes).open(plan)
         if not hasattr(frame, "shape"):
             raise DataError(
                 "A lazy frame has no row numbers, so it takes no subset= and no array of weights. "

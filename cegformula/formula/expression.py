@@ -212,8 +212,9 @@ class _Interpreter:
         arguments = [self.value(argument) for argument in node.args]
         keywords = {str(keyword.arg): self.value(keyword.value) for keyword in node.keywords}
         if isinstance(function, np.ufunc):
-            # A further argument would be an array to write into.
-            return function(*map(_number, arguments)) if len(arguments) == function.nin else None
+            if keywords or len(arguments) != function.nin:  # numpy would write into a further one
+                raise TypeError(f"{function.__name__} takes {function.nin} unnamed argument(s)")
+            return function(*map(_number, arguments))
         return function(*arguments, **keywords)
 
     def _function(self, node: ast.expr) -> Any:

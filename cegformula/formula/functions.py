@@ -146,6 +146,8 @@ class _Reader:
         given = dict(zip(names, node.args, strict=False))
         for keyword in node.keywords:
             name = "breaks" if (function, keyword.arg) == ("cut", "bins") else keyword.arg
+            if name == "include_lowest" and function == "cut":
+                continue  # the bins are open, so the lowest value is always in
             if name not in names[1:] or name in given:
                 advice = f"Write it as in {example}."
                 if optional and name not in names:
@@ -166,9 +168,11 @@ class _Reader:
         try:
             return ast.literal_eval(rewrite(given[name], dated)) if name in given else default
         except (ValueError, TypeError):
+            advice = "Put text in quotes."
+            if name == "breaks":
+                advice = "To cut at quantiles, write qcut(x, [0.25, 0.75])."
             raise self.error(
-                f"{name}= takes plain numbers or text, and can't depend on a column. "
-                "Put text in quotes."
+                f"{name}= takes plain numbers or text, and can't depend on a column. {advice}"
             ) from None
 
     def flag(self, given: Mapping[str, ast.expr], name: str, default: bool) -> bool:

@@ -9,7 +9,7 @@ import pytest
 from patsy import EvalEnvironment
 
 from cegformula.data import prepare
-from cegformula.data.engines import ranks
+from cegformula.data.engines import ranks, source
 from cegformula.errors import CEGWarning, DataError, LimitError
 from cegformula.formula import limits
 
@@ -131,6 +131,20 @@ def test_missing_values_weights_and_bins(any_engine, people, formula, options):
 )
 def test_every_kind_of_term(light_engine, people, formula):
     compare(light_engine, formula, people, freq_weights="n")
+
+
+def test_measurements_that_repeat_are_counted_in_one_pass(light_engine, people, monkeypatch):
+    queries = []
+    monkeypatch.setattr(ranks, "collect", queries.append)
+    many = pd.concat([people] * 10, ignore_index=True)
+    compare(light_engine, "y ~ qcut(age, 3) > cut(creat, [1.2]) > I(visits > 0)", many)
+    assert not queries
+
+
+def test_misleading_first_rows(light_engine, monkeypatch):
+    monkeypatch.setattr(source, "_FIRST_ROWS", 100)
+    monkeypatch.setattr(limits, "ENGINE_GROUPS", 50)
+    compare(light_engine, "cut(x, [60])", pd.DataFrame({"x": [0] * 100 + list(range(100))}))
 
 
 def test_fractional_weights(light_engine, people):

@@ -100,7 +100,7 @@ def test_a_comparison_that_never_holds_is_warned_of():
         make("I(word == 'B')", FRAME)
 
 
-@pytest.mark.parametrize("term", ["I(word > 1)", "f(x)", "I(x & z)", "I([x, x])"])
+@pytest.mark.parametrize("term", ["I(word > 1)", "f(x)", "I(x & z)", "I([x, x])", "log(x, 10)"])
 def test_a_failing_expression_is_a_data_error(term):
     with pytest.raises(DataError):
         make(term, FRAME, {"f": lambda v: 1})

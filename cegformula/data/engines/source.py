@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
@@ -20,12 +21,14 @@ from cegformula.data.frames import NO_ROWS, Table, blank_rows
 from cegformula.data.notes import Notes
 from cegformula.data.plan import Plan
 from cegformula.data.reading import Columns, Reader, missing_codes
-from cegformula.errors import DataError
+from cegformula.data.values import split_column
+from cegformula.errors import DataError, LimitError
 from cegformula.formula import limits
 from cegformula.formula.bins import Bins
 from cegformula.formula.terms import Variable
 
 _FIRST_ROWS = 50_000
+_FEW_GROUPS = 100_000
 
 
 class Engine:
@@ -39,7 +42,25 @@ class Engine:
         self._ranges: dict[str, tuple[float, float]] = {}
         self._latest: Table
         self._screened = False
-        self._refuse_too_many_levels([plan.variables[name] for name in plan.values])
+
+    def open(self, plan: Plan) -> Engine | Table:
+        """Choose a route by the first rows, which also refuse an identifier before it is grouped.
+
+        Measurements such as whole years repeat so much that one pass can count the raw values.
+        """
+        variables = list(plan.variables.values())
+        names = list(dict.fromkeys(name for v in variables for name in v.columns))
+        first = self.rows.select([self.plain[name] for name in names]).head(_FIRST_ROWS)
+        reader = Reader(Columns(collect(first).set_axis(names, axis=1)), self.codes)
+        for variable in (plan.variables[name] for name in plan.values):
+            if variable.source.column and variable.bins is None:
+                reader.read(replace(variable, reason=None))
+        sizes = {name: len(split_column(reader.columns[name], name)[1]) + 1 for name in names}
+        repeats = all(10 * size <= reader.columns[name].count() for name, size in sizes.items())
+        if repeats and math.prod(sizes.values()) <= _FEW_GROUPS:
+            with suppress(LimitError):  # the first rows misled
+                return self._grouped(variables, {}, screen=True)
+        return self
 
     def quantiles(self, variable: Variable, proportions: Sequence[float]) -> np.ndarray:
         if (rows := self._finite(variable)) is None:
@@ -85,15 +106,6 @@ class Engine:
             return None
         rows = self.rows.filter(value.known, value.expression.abs() < math.inf)
         return rows.with_columns(w=self.weights.value, x=value.expression).filter(nw.col("w") > 0)
-
-    def _refuse_too_many_levels(self, variables: Sequence[Variable]) -> None:
-        """Try the first rows, so that an identifier is refused before the engine groups by it."""
-        bare = [v for v in variables if v.source.column and v.bins is None]
-        if bare:
-            first = self.rows.select([self.plain[v.name] for v in bare]).head(_FIRST_ROWS)
-            columns = Columns(collect(first).set_axis([v.name for v in bare], axis=1))
-            for variable in bare:
-                Reader(columns, self.codes).read(replace(variable, reason=None))
 
     def _grouped(
         self, variables: Sequence[Variable], bins: Mapping[str, Bins | None], screen: bool = False
