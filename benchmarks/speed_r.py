@@ -21,7 +21,7 @@ chain <- function(rows, variables, levels) {{
   set.seed(0)
   codes <- matrix(sample.int(levels, rows * variables, TRUE), rows)
   for (j in 3:variables) {{
-    copied <- runif(rows) < ifelse(codes[, j - 2] == 1, 0.5, 0.2)
+    copied <- runif(rows) < ifelse(codes[, j - 2] == 1, 0.3, 0.1)
     codes[copied, j] <- codes[copied, j - 1]
   }}
   list2DF(lapply(as.data.frame(codes), factor, 1:levels, letters[1:levels]))

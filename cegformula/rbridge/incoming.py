@@ -34,7 +34,7 @@ def column(vector: Vector) -> pd.Series:
         codes = values.view("i1") - 1 if vector.kind == wire.RAW else np.maximum(values, 0) - 1
         if role == "character":
             return pd.Series(np.array([*levels, None], dtype=object)[codes], dtype=object)
-        categories = pd.CategoricalDtype(levels, ordered=role == "ordered")
+        categories = pd.CategoricalDtype(pd.Index(levels, dtype=object), ordered=role == "ordered")
         return pd.Series(pd.Categorical.from_codes(codes, dtype=categories, validate=False))
     if role == "nested":
         return pd.Series([[]] * int(values[0]), dtype=object)

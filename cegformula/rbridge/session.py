@@ -13,6 +13,8 @@ from cegformula.errors import CEGError
 
 # A wheel holds the R package beside this file, and a checkout at its top.
 _PLACES = (Path(__file__).with_name("cegformula"), Path(__file__).parents[2] / "r")
+# R's reference doesn't keep a callback alive, and rpy2 must release it before it ends R.
+_callbacks: list[Any] = []
 
 
 def attach() -> None:
@@ -42,8 +44,9 @@ def package() -> Any:
         if file.name != "reexports.R":
             base["sys.source"](str(file), functions)
     # As an option, so that an installed copy of the R package uses it too, and not reticulate.
-    base["options"](**{"cegformula.dispatch": rinterface.rternalize(_dispatch)})
-    atexit.register(base["options"], **{"cegformula.dispatch": rinterface.NULL})
+    _callbacks.append(rinterface.rternalize(_dispatch))
+    base["options"](**{"cegformula.dispatch": _callbacks[0]})
+    atexit.register(_callbacks.clear)
     return functions
 
 

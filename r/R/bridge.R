@@ -114,6 +114,7 @@ export <- function(name, ...) packed_reply(portable(get(name)(...)))
 attach_sources <- function(folder) {
   if ("package:cegformula" %in% search()) detach("package:cegformula")
   home <- environment(attach_sources)
+  home$.packageName <- "cegformula" # makes it a top level, with its own table of S3 methods
   spec <- parseNamespaceFile(basename(folder), dirname(folder))
   for (import in spec$imports) {
     for (name in import[[2]]) home[[name]] <- import_or_define(import[[1]], name, home)
