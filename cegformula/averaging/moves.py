@@ -6,7 +6,7 @@ A state has a row per chain, which holds the stage of each unit.
 from __future__ import annotations
 
 import numpy as np
-from scipy.special import exp1, expit
+from scipy.special import exp1
 
 from cegformula.averaging.target import CONCENTRATION, Target
 
@@ -23,12 +23,11 @@ class Moves:
         self._rows, row_of = np.unique(target.counts, axis=0, return_inverse=True)
         self._row_of = row_of.ravel()
         self._least = target.units.min(axis=0)
-        shares = (target.counts + 0.5) / (target.counts + 0.5).sum(axis=1, keepdims=True)
-        self._by_share = np.argsort(shares[:, shares.var(axis=0).argmax()], kind="stable")
+        self._roots = np.sqrt(_smoothed(target.counts))
 
-    def sweep(self, state: np.ndarray) -> np.ndarray:
+    def sweep(self, state: np.ndarray, pairs: int) -> np.ndarray:
         moved = self.reassign(state) if self.target.exchangeable else self.scan(state)
-        return renumber(self.split_or_merge(moved))
+        return renumber(self.split_or_merge(moved, pairs))
 
     def reassign(self, state: np.ndarray) -> np.ndarray:
         """Draw each stage's weight and probabilities, and then every unit's stage at once.
@@ -75,45 +74,76 @@ class Moves:
             tallies[chains, state[:, unit]] += own
         return state
 
-    def split_or_merge(self, state: np.ndarray) -> np.ndarray:
-        """Pick two units. Propose to split their stage between them, or to merge their two."""
-        rng, chains = self.rng, np.arange(len(state))
-        first, second = self._pairs(len(state))
-        stage, other = state[chains, first, None], state[chains, second, None]
-        inside, splitting = (state == stage) | (state == other), stage == other
+    def split_or_merge(self, state: np.ndarray, pairs: int) -> np.ndarray:
+        """For some pairs of units, propose to split their one stage, or to merge their two."""
+        first, second = self._pairs(pairs)
+        chain, pair = np.nonzero(_undisturbed(state[:, first], state[:, second]))
+        first, second, rows, own = first[pair], second[pair], np.arange(len(pair)), state[chain]
+        stage, other = own[rows, first, None], own[rows, second, None]
+        inside, splitting = (own == stage) | (own == other), stage == other
+
         log_odds = self._leanings(inside, first, second)
-        leaves = np.where(splitting, rng.random(state.shape) < expit(log_odds), state == other)
+        leaves = np.where(splitting, self.rng.random(own.shape) < _chance(log_odds), own == other)
         leaves &= inside
-        leaves[chains, first], leaves[chains, second] = False, True
-        surprise = np.logaddexp(0, np.where(leaves, -log_odds, log_odds)) * inside
-        surprise[chains, first] = surprise[chains, second] = 0
+        leaves[rows, first], leaves[rows, second] = False, True
+        surprise = -np.log(_chance(np.where(leaves, log_odds, -log_odds))) * inside
+        surprise[rows, first] = surprise[rows, second] = 0
+
         parts = np.stack([leaves, inside & ~leaves, inside]) @ self.target.units
         left, stayed, whole = self.target.log_weight(parts)
         for_split = (left + stayed - whole + surprise.sum(axis=1))[:, None]
-        accepted = np.where(splitting, for_split, -for_split) > -rng.exponential(size=stage.shape)
-        return np.where(accepted & leaves, np.where(splitting, state.max() + 1, stage), state)
+        gain = np.where(splitting, for_split, -for_split)
+        row, unit = np.nonzero(leaves & (gain > -self.rng.exponential(size=gain.shape)))
+        moved = state.copy()
+        moved[chain[row], unit] = np.where(splitting[:, 0], state.max() + 1 + pair, stage[:, 0])[
+            row
+        ]
+        return moved
 
-    def _pairs(self, chains: int) -> tuple[np.ndarray, np.ndarray]:
-        """Two units for each chain, more often alike than not, whatever the state."""
-        units = len(self.target)
-        place = self.rng.integers(units, size=chains)
-        step = (units ** self.rng.random(chains)).astype(np.intp).clip(1, units - 1)
-        return self._by_share[place], self._by_share[(place + step) % units]
+    def _pairs(self, pairs: int) -> tuple[np.ndarray, np.ndarray]:
+        """Pairs of units, more often alike than not, whatever the state."""
+        units, rows = len(self.target), np.arange(pairs)
+        first = self.rng.integers(units, size=pairs)
+        likeness = self._roots[first] @ self._roots.T
+        likeness[rows, first] = np.inf
+        rank = (units ** (self.rng.random(pairs) ** 2)).astype(np.intp).clip(1, units - 1)
+        return first, np.argsort(-likeness)[rows, rank]
 
     def _leanings(self, inside: np.ndarray, first: np.ndarray, second: np.ndarray) -> np.ndarray:
         """Each unit's log odds of siding with `second`, after a step of EM from the two."""
         counts = self.target.counts
         log_odds = _log_ratios(np.stack([counts[first], counts[second]])) @ counts.T
-        sides = expit(log_odds) * inside
+        sides = _chance(log_odds) * inside
         tallies = np.stack([inside - sides, sides]) @ self.target.units
         sizes = np.log(tallies[..., :1] + 0.5)
         return _log_ratios(tallies[..., 1 : 1 + counts.shape[1]]) @ counts.T + sizes[1] - sizes[0]
 
 
+def _undisturbed(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """Which pairs, given their units' stages, share no stage with another pair of their chain.
+
+    Their moves touch different units and leave this test as it was, so they can be made at once.
+    """
+    width = max(first.max(), second.max()) + 1
+    offset = width * np.arange(len(first))[:, None]
+    first, second = first + offset, second + offset
+    claims = np.bincount(np.append(first, second[second != first]))
+    return (claims[first] == 1) & (claims[second] == 1)
+
+
+def _chance(log_odds: np.ndarray) -> np.ndarray:
+    """Never quite 0 or 1, so that any split can be proposed, and so undone."""
+    return 1 / (1 + np.exp(-log_odds.clip(-30, 30)))
+
+
 def _log_ratios(counts: np.ndarray) -> np.ndarray:
     """The log of the second group's smoothed proportions over the first's."""
-    logs = np.log((counts + 0.5) / (counts + 0.5).sum(axis=-1, keepdims=True))
+    logs = np.log(_smoothed(counts))
     return logs[1] - logs[0]
+
+
+def _smoothed(counts: np.ndarray) -> np.ndarray:
+    return (counts + 0.5) / (counts + 0.5).sum(axis=-1, keepdims=True)
 
 
 def _cumulative(log_odds: np.ndarray) -> np.ndarray:

@@ -75,7 +75,7 @@ class Averaged(Drawn):
         super().__init__(staged, rng, n_draws)
         self.blocks = list(_blocks(staged, prior_is_table, rng))
         self.converged = all(block.average.converged for block in self.blocks)
-        self.mean = np.zeros(staged.prior.shape)
+        self.mean: np.ndarray = np.zeros(staged.prior.shape)
         for block in self.blocks:
             mean = block.average.mean / block.average.mean.sum(axis=1, keepdims=True)
             self.mean[np.ix_(block.situations, block.edges)] = mean[block.unit]

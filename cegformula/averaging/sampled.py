@@ -29,12 +29,13 @@ class Sampled:
         self.target = target
         moves, state = Moves(target, rng), _starts(target, start, rng)
         for _ in track(range(WARM_UP), "Warming up the chains"):
-            state = moves.sweep(state)
+            state = moves.sweep(state, _pairs_to_try(state))
         self._kept = np.empty((len(state), KEPT, len(target)), np.min_scalar_type(len(target)))
         self.thinning = 1
         while True:
+            pairs = _pairs_to_try(state)  # fixed for a run: a move must not depend on the state
             for step in track(range(KEPT * self.thinning), "Averaging over stagings"):
-                state = moves.sweep(state)
+                state = moves.sweep(state, pairs)
                 self._kept[:, step // self.thinning] = state
             self.mean, self.disagreement = self._summarise()
             self.converged = self.disagreement <= TOLERANCE
@@ -79,3 +80,8 @@ def _starts(target: Target, start: np.ndarray, rng: np.random.Generator) -> np.n
     else:
         state[::2] = start % _MOST_STAGES_AT_START
     return renumber(state)
+
+
+def _pairs_to_try(state: np.ndarray) -> int:
+    """About as many as can be tried at once without sharing stages."""
+    return max(1, int(state.max(axis=1).mean()) // 6)

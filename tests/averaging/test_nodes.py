@@ -9,6 +9,7 @@ from scipy import stats
 
 from cegformula import posterior
 from cegformula.averaging import average_node, nodes, sampled
+from cegformula.averaging.moves import Moves, renumber
 from cegformula.rules import Constraints
 from tests.averaging.nodes import brute_force, node
 
@@ -72,6 +73,18 @@ def test_the_sampler_agrees_with_brute_force_within_its_own_error(case, monkeypa
         assert error.max() < 0.015
         assert (abs(np.mean(found, axis=0) - truth) <= 5 * error + 3e-4).all()
     assert all((run.coclustering()[shared == 0] == 0).all() for run in runs)
+
+
+def test_several_splits_and_merges_at_once_keep_the_exact_distribution():
+    rng = np.random.default_rng(0)
+    exact = average(node(THREE * 3)).blocks[0].average
+    moves, start = Moves(exact.target, rng), exact.stagings(rng, 4000)
+    state = start
+    for _ in range(200):
+        state = renumber(moves.split_or_merge(state, pairs=2))
+    assert (state.max(axis=1) != start.max(axis=1)).mean() > 0.3
+    shared = (state[:, :, None] == state[:, None]).mean(axis=0)
+    np.testing.assert_allclose(shared, exact.coclustering(), atol=4 * 0.5 / math.sqrt(4000))
 
 
 @given(st.integers(1, 5), st.integers(1, 4), st.sampled_from([0.01, 1, 1e4]), st.randoms())
