@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from cegformula import frames, search
+from cegformula import frames, ignorability, missingness, search, storage
 from cegformula.data import Dataset, prepare
 from cegformula.environment import environment
 from cegformula.priors import Prior, make_prior
@@ -87,7 +87,7 @@ class CEG:
         if any(type(given).__module__.startswith("rpy2.") for given in (formula, data)):
             from cegformula.rbridge.convert import from_r
 
-            formula, data = from_r(formula, data)
+            formula, data, env = from_r(formula, data, env)
         counted = prepare(formula, data, subset, freq_weights, missing, env, event)
         tree = counted.tree
         if event is not None:
@@ -126,14 +126,10 @@ class CEG:
 
     def missing_patterns(self) -> pd.DataFrame:
         """Which variables are missing together, and in how many rows."""
-        from cegformula import missingness
-
         return missingness.patterns(self._data.tree, self._data.cells)
 
     def missing_table(self) -> Summary:
         """What STROBE asks for: the numbers missing, and how incomplete rows differ."""
-        from cegformula import missingness
-
         return missingness.strobe_table(self._data.tree, self._data.cells)
 
     def plot_missing(self, ax: Axes | None = None) -> Axes:
@@ -148,8 +144,6 @@ class CEG:
 
     def compare_ignorability(self, rng: Any = 0) -> pd.DataFrame:
         """Total and partial ignorability and multiple imputation, side by side."""
-        from cegformula import ignorability
-
         tree, cells = self._data.tree, self._data.cells
         return ignorability.compare_ignorability(tree, cells, self._prior, self._event, rng)
 
@@ -200,8 +194,6 @@ class CEG:
     def _select(self, prior: Prior, options: Options) -> Fit:
         data = self._data
         if data.cells.has_unknown or options.ignorability == "partial":
-            from cegformula import ignorability
-
             fit = ignorability.select(data.tree, data.cells, prior, options)
         else:
             fit = search.select(data.tree, data.cells, prior, options)
@@ -219,8 +211,6 @@ def load(path: str | os.PathLike[str], eval_env: Any = None) -> CEGResults:
         eval_env: Where to find your own functions, if the formula calls any and you predict for
             new rows: 0 for the caller's names, or a dict.
     """
-    from cegformula import storage
-
     saved = storage.load(path, None if eval_env is None else environment(eval_env))
     fit = saved.fit
     model = CEG(saved.data, fit.prior, fit.event, fit.options.max_parents)

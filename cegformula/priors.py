@@ -12,7 +12,7 @@ import numpy as np
 
 from cegformula.counts import Cells, Situations, lookup, situations, sum_by
 from cegformula.errors import CEGError, LimitError, check_choice
-from cegformula.tree import SKIPPED, Tree
+from cegformula.tree import SKIPPED, Tree, as_text
 
 # An edge of a very deep tree would otherwise weigh 0, which means that it doesn't exist.
 _LIGHTEST = 1e-300
@@ -184,7 +184,7 @@ def _read_table(tree: Tree, cells: Cells, table: Any) -> dict[str, tuple[np.ndar
     # Keys are compared as text, so that a table still fits after a trip through a spreadsheet.
     weights: dict[tuple[str, str, str], Any] = {}
     for name, path, edge, weight in zip(*(table[column] for column in columns), strict=True):
-        key = (name, path if isinstance(path, str) else str(tuple(path)), str(edge))
+        key = (name, path if isinstance(path, str) else str(tuple(path)), as_text(edge))
         if key in weights:
             raise CEGError(f"The prior table has two rows for {_naming(key)}.")
         weights[key] = weight
@@ -192,7 +192,7 @@ def _read_table(tree: Tree, cells: Cells, table: Any) -> dict[str, tuple[np.ndar
     for j, node in enumerate(tree.nodes):
         reached = situations(tree, cells, j).known()
         keys = [
-            (node.name, str(path), str(edge))
+            (node.name, str(path), as_text(edge))
             for path in tree.paths(reached.parents, reached.codes)
             for edge in node.labels
         ]

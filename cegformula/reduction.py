@@ -98,8 +98,10 @@ class Reduction:
         """Draw the reduced graph. The last edge of each moved path is red."""
         from cegformula.plots import ceg
 
-        note = f"Red: holds a moved path (Bayes factor {self.bayes_factor:.2f})."
-        return ceg.plot(self._ordinal(), ax, labels, note if self.nonconforming else "")
+        drawn, note = self._view.drawable()
+        if self.nonconforming:
+            note = f"The full fit's Bayes factor against this is {self.bayes_factor:.2f}. {note}"
+        return ceg.plot(drawn, ax, labels, note.strip())
 
     def _ordinal(self, given: Selector | None = None) -> Ordinal:
         return self._view.ordinal(given)

@@ -5,25 +5,39 @@ from __future__ import annotations
 import os
 from collections.abc import Sequence
 from functools import cached_property
+from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from cegformula import comparison, describe, frames, graph, ordinal, posterior
+from cegformula import (
+    averaging,
+    comparison,
+    describe,
+    frames,
+    graph,
+    ignorability,
+    missingness,
+    ordinal,
+    posterior,
+    prediction,
+    storage,
+)
+from cegformula.diagnostics import MARDiagnostics
 from cegformula.environment import environment
 from cegformula.errors import CEGError, check_alpha, check_choice
+from cegformula.estimate import Estimate
+from cegformula.prediction import Prediction, Predictor
+from cegformula.reduction import Reduction
 from cegformula.staging import Fit, seed_from
+from cegformula.summary import View, summarise
 from cegformula.tables import Summary
 from cegformula.tree import Label, Path, Selector
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-    from cegformula.diagnostics import MARDiagnostics
-    from cegformula.estimate import Estimate
     from cegformula.model import CEG
-    from cegformula.prediction import Prediction, Predictor
-    from cegformula.reduction import Reduction
 
 
 class CEGResults:
@@ -146,7 +160,7 @@ class CEGResults:
 
     def alternatives(self, node: str, top: int = 5) -> pd.DataFrame:
         """The best stagings of a node, with their Bayes factors and probabilities."""
-        return comparison.alternatives(self._fit, self._fit.tree.index(node), top)
+        return self._scoring.alternatives(self._fit, self._fit.tree.index(node), top)
 
     def coclustering(self, node: str) -> pd.DataFrame:
         """The probability that each two situations of a node share a stage."""
@@ -160,8 +174,6 @@ class CEGResults:
 
     def summary(self, alpha: float = 0.05) -> Summary:
         """The analysis on one page. It prints as text, and has HTML, LaTeX and CSV forms."""
-        from cegformula import missingness
-        from cegformula.summary import View, summarise
 
         check_alpha(alpha)
         views = [View(r._posterior, r._ordinal) for r in dict.fromkeys([self, self.conditional])]
@@ -170,15 +182,11 @@ class CEGResults:
 
     def predict(self, data: Any = None) -> pd.Series | pd.DataFrame:
         """The risk of each row, by default the fitted ones; a column per level beyond two."""
-        from cegformula import prediction
-
         counted = self.model._data
         return prediction.predict(self._predictor, counted.encoder, data, counted.rows)
 
     def get_prediction(self, data: Any = None) -> Prediction:
         """Each row's risk with its uncertainty: call `summary_frame()` on the result."""
-        from cegformula import prediction
-
         counted = self.model._data
         return prediction.get_prediction(self._predictor, counted.encoder, data, counted.rows)
 
@@ -186,8 +194,6 @@ class CEGResults:
         self, event: Selector, given: Selector | None = None, alpha: float = 0.05
     ) -> Estimate:
         """The probability of one selector given another, in either direction in time."""
-        from cegformula import prediction
-
         check_alpha(alpha)
         return prediction.probability(self._predictor, event, given, alpha)
 
@@ -211,8 +217,6 @@ class CEGResults:
                 a stratum, and `"mar"` sums over the unknown values.
             alpha: One minus the interval's level.
         """
-        from cegformula import ignorability, prediction
-
         check_alpha(alpha)
         check_choice("scale", scale, ("difference", "ratio", "odds_ratio"))
         check_choice("missing", missing, ("recorded", "node", "mar"))
@@ -224,13 +228,10 @@ class CEGResults:
 
     def sample(self, n: int, rng: Any = 0) -> pd.DataFrame:
         """Simulate rows from the fit, missing values included."""
-        from cegformula import prediction
-
         return prediction.sample(self._predictor, self.model._data.encoder, n, seed_from(rng))
 
     def prior_sensitivity(self, sizes: Sequence[float] | None = None) -> pd.DataFrame:
         """How the staging and the risks move with the prior's size."""
-        from cegformula import prediction
 
         def refit(prior: Any) -> posterior.Posterior:
             fit = self.model._select(prior, self._fit.options)
@@ -240,22 +241,17 @@ class CEGResults:
 
     def impute(self, data: Any, m: int = 20, rng: Any = 0) -> list[pd.DataFrame]:
         """`m` copies of a frame, with its missing values drawn from the posterior under MAR."""
-        from cegformula import ignorability
-
         encoder = self.model._data.encoder
         return ignorability.impute(self._posterior, encoder, data, m, seed_from(rng))
 
     def mar_diagnostics(self, alpha: float = 0.05) -> MARDiagnostics:
         """Whether "missing at random" is believable, for each incomplete variable."""
-        from cegformula.diagnostics import MARDiagnostics
 
         check_alpha(alpha)
         return MARDiagnostics(self._posterior, alpha)
 
     def bounds(self, event: Selector, given: Selector | None = None) -> tuple[float, float]:
         """The least and greatest proportion, whatever the missing values are."""
-        from cegformula import missingness
-
         return missingness.bounds(self._fit, event, given)
 
     def sensitivity(
@@ -266,8 +262,6 @@ class CEGResults:
         alpha: float = 0.05,
     ) -> pd.DataFrame:
         """A probability as the missing values depart from MAR by each odds ratio."""
-        from cegformula import missingness
-
         check_alpha(alpha)
         return missingness.sensitivity(self._fit, event, given, odds_ratios, alpha)
 
@@ -281,7 +275,6 @@ class CEGResults:
                 simpler graph.
             eval_env: How many calls up to look for names in `by` that are not nodes.
         """
-        from cegformula.reduction import Reduction
 
         return Reduction(self, by, max_bayes_factor, environment(eval_env))
 
@@ -356,48 +349,30 @@ class CEGResults:
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the fit as versioned JSON, with counts and no rows. `cf.load` reads it."""
-        from cegformula import storage
-
         storage.save(path, self.model._data, self._fit, self._averaged)
 
     @cached_property
     def _posterior(self) -> posterior.Posterior:
-        from cegformula import averaging
-
-        if self._sums_over_unknowns:
-            from cegformula import ignorability
-
+        if self._fit.recorded.has_unknown:
             return ignorability.posterior(self._fit, self._averaged)
         return (averaging.averaged if self._averaged else posterior.conditional)(self._fit)
 
     @cached_property
     def _predictor(self) -> Predictor:
-        from cegformula import prediction
-
         return prediction.Predictor(self._posterior)
 
     @property
-    def _sums_over_unknowns(self) -> bool:
-        return self._fit.recorded.has_unknown
+    def _scoring(self) -> ModuleType:
+        """Expected counts must not be scored as if they were rows."""
+        return ignorability if self._fit.recorded.has_unknown else comparison
 
     @cached_property
     def _criteria(self) -> Sequence[float]:
-        if self._sums_over_unknowns:
-            from cegformula import ignorability
-
-            return ignorability.criteria(self._fit)
-        return comparison.criteria(self._fit)
+        return self._scoring.criteria(self._fit)
 
     @cached_property
     def _bayes_factors(self) -> dict[str, tuple[float, str]]:
-        from cegformula import averaging
-
-        if self._sums_over_unknowns:
-            from cegformula import ignorability
-
-            log_bfs = ignorability.bayes_factors(self._fit)
-        else:
-            log_bfs = comparison.bayes_factors(self._fit)
+        log_bfs = self._scoring.bayes_factors(self._fit)
         words = averaging.evidence(self._fit, log_bfs)
         return {against: (log_bf, words[against]) for against, log_bf in log_bfs.items()}
 
@@ -417,6 +392,6 @@ class CEGResults:
             whole = self._ordinal(0.05, given)
             if ceg.readable(whole) or not self._fit.tree.has_outcome:
                 return whole, zoom.strip()
-        reduced = self.reduce()._ordinal(given)
-        note = f"Reduced graph: the full one has {self._graph.n_positions:,} positions."
-        return reduced, zoom + note
+        reduced, cut = self.reduce()._view.drawable(given)
+        note = f"Reduced graph: the full one has {self._graph.n_positions:,} positions. {cut}"
+        return reduced, (zoom + note).strip()

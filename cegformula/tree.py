@@ -66,7 +66,7 @@ class Node:
             if isinstance(candidate, Hashable) and candidate in self._codes:
                 return self._codes[candidate]
         # Intervals and dates are typed, and saved, as their text.
-        spelt = [code for code, own in enumerate(self.labels) if str(own) == str(typed)]
+        spelt = [code for code, own in enumerate(self.labels) if as_text(own) == as_text(typed)]
         if len(spelt) == 1:
             return spelt[0]
         raise CEGError(f"{self.name} has no level {label!r}. {suggestion(label, self.labels)}")
@@ -168,6 +168,11 @@ class Tree:
         if not self.has_outcome:
             return " > ".join(terms)
         return f"{terms[-1]} ~ {' > '.join(terms[:-1]) or 1}"
+
+
+def as_text(label: object) -> str:
+    """A label as text, the same whether Python, R or a spreadsheet wrote it."""
+    return {"TRUE": "True", "FALSE": "False"}.get(str(label), str(label))
 
 
 def matches(chosen: Mapping[int, Sequence[int]], codes: np.ndarray) -> np.ndarray:

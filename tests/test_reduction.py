@@ -1,5 +1,7 @@
 import math
 
+import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -71,3 +73,14 @@ def test_what_cannot_be_reduced_is_refused(four):
         four.reduce(max_bayes_factor=0.5)
     with pytest.raises(cf.CEGError, match="needs an outcome"):
         cf.ceg("birthweight > mental", cf.datasets.load("mersey")).fit().reduce()
+
+
+def test_a_graph_too_big_to_read_is_cut_short_and_says_so():
+    rng = np.random.default_rng(0)
+    data = pd.DataFrame(rng.integers(3, size=(20_000, 5)), columns=list("abcde"))
+    data["y"] = rng.random(len(data)) < (1 + data.sum(axis=1)) / 12
+    res = cf.ceg("y ~ a > b > c > d > e", data).fit().conditional
+    drawn, note = res._drawable()
+    assert "left out" in note and len(drawn.edges) < res.reduce().n_edges / 2
+    for i, position in enumerate(drawn.positions[1:], start=1):
+        assert sum(edge.count for edge in drawn.edges if edge.target == i) == position.n

@@ -16,15 +16,19 @@ _MOST_ANSWERS_JOINED = 8
 _MOST_PATHS_SINGLED_OUT = 64
 _MOST_ANSWERS_SINGLED_OUT = 4
 
+Route = tuple[tuple[int, tuple[int, ...]], ...]  # questions, and the answers to each
+
 
 class Ask(NamedTuple):
     """A question, and where each set of its answers leads: to another question, or a stage.
 
-    Equal parts compare equal, which is what makes the tree a diagram.
+    Equal parts compare equal, which is what makes the tree a diagram. A part that stands for
+    all the questions left unasked has the `route` to it, and is equal to no other.
     """
 
     question: int
     branches: tuple[tuple[tuple[int, ...], Ask | int], ...]
+    route: Route | None = None
 
 
 Found = tuple[int, Ask | int]  # a diagram, after its number of edges
@@ -46,7 +50,7 @@ class Visit(NamedTuple):
     """One way to a part of the diagram: the answers on the way, and the paths that come so."""
 
     part: Ask | int
-    route: tuple[tuple[int, tuple[int, ...]], ...]
+    route: Route
     rows: np.ndarray
 
 
@@ -69,6 +73,17 @@ def onward(visit: Visit, asked: Sequence[Question]) -> list[Visit]:
         Visit(child, (*visit.route, (q, answers)), visit.rows[np.isin(given, answers)])
         for answers, child in visit.part.branches
     ]
+
+
+def cut_short(visit: Visit, asked: Sequence[Question], depth: int) -> Ask | int:
+    """Ask only `depth` questions and then the last of `asked`, whose answers are the stages."""
+    if not isinstance(visit.part, Ask):
+        return visit.part
+    if not depth:
+        stages = np.unique(asked[-1].given[visit.rows]).tolist()
+        return Ask(len(asked) - 1, tuple(((stage,), stage) for stage in stages), visit.route)
+    branches = ((on.route[-1][1], cut_short(on, asked, depth - 1)) for on in onward(visit, asked))
+    return Ask(visit.part.question, tuple(branches))
 
 
 def find(asked: Sequence[Question], first: int, stage: np.ndarray) -> Ask | int:

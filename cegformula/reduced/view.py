@@ -3,20 +3,24 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import count, takewhile
 
 import numpy as np
 import pandas as pd
 
 from cegformula import describe
+from cegformula.describe import Answer, Question
 from cegformula.graph import SINK
 from cegformula.ordinal import Edge, Ordinal, Position, ranking, selected_cells, stage_risks
 from cegformula.posterior import Posterior
-from cegformula.reduced.diagram import Ask, Visit, onward, visits
+from cegformula.reduced.diagram import Ask, Visit, cut_short, onward, visits
 from cegformula.reduced.paths import Paths
+from cegformula.tables import percent
 from cegformula.tree import Selector
 
 ALPHA = 0.05
+_READABLE_EDGES = 60
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,19 +69,50 @@ class View:
         ]
         final = self._final_positions(len(titles))
         index: dict[Ask | int, int] = {part: i for i, part in enumerate([*order, *final])}
-        chosen = np.zeros(len(self.moved) + 1, dtype=bool)
-        chosen[self.paths.table.of_cell[selected_cells(fit, given)]] = True
+        chosen = self._chosen(given)
         edges = [
             edge
             for part in order
             for edge in self._question_edges(part, ways[part], index, titles[depth[part]], chosen)
         ]
-        reached = set(fit.nodes[-1].stage[self.paths.situation[chosen[:-1]]].tolist())
+        reached = set(fit.nodes[-1].stage[self.paths.situation[chosen]].tolist())
         edges += [e for s in final if s in reached for e in self._outcome_edges(s, index[s])]
         everything = (*positions, *final.values())
         columns = (*titles, fit.tree.names[-1])
         event = describe.event(fit)
         return Ordinal(columns, everything, tuple(edges), event, ALPHA, self.posterior.averaged)
+
+    def drawable(self, given: Selector | None = None) -> tuple[Ordinal, str]:
+        """The graph, cut short if it is too big to read, and the words that then explain it."""
+        staged = self.posterior.fit.nodes[-1]
+        stage = staged.stage[self.paths.situation]
+        rest = Question("other variables", (Answer(""),) * staged.n_stages, stage)
+        paths = replace(self.paths, asked=(*self.paths.asked, rest))
+        root, chosen = Visit(self.diagram, (), np.arange(len(stage))), self._chosen(given)
+
+        def edges(diagram: Ask | int) -> int:
+            taken = (v for v in visits(diagram, paths.asked, len(stage)) if chosen[v.rows].any())
+            return len(
+                {
+                    (v.part, on.route[-1])
+                    for v in taken
+                    for on in onward(v, paths.asked)
+                    if chosen[on.rows].any()
+                }
+            )
+
+        if edges(self.diagram) <= _READABLE_EDGES:
+            return self.ordinal(given), ""
+        deeper = (cut_short(root, paths.asked, depth) for depth in count(1))
+        shorter = [cut_short(root, paths.asked, 0)]
+        shorter += takewhile(lambda diagram: edges(diagram) <= _READABLE_EDGES, deeper)
+        note = "The later questions are left out: a percentage is the share of rows that end there."
+        return replace(self, paths=paths, diagram=shorter[-1]).ordinal(given), note
+
+    def _chosen(self, given: Selector | None) -> np.ndarray:
+        """The paths that the selected rows take."""
+        path = self.paths.table.of_cell[selected_cells(self.posterior.fit, given)]
+        return np.bincount(path[path >= 0], minlength=len(self.moved)) > 0
 
     def _visits(self) -> list[Visit]:
         return list(visits(self.diagram, self.paths.asked, len(self.moved)))
@@ -133,18 +168,20 @@ class View:
         everyone = Visit(part, (), _rows(arrivals))
         edges = []
         for code, branch in enumerate(onward(everyone, self.paths.asked)):
-            answers, count = branch.route[-1][1], float(n[branch.rows].sum())
-            ends = not isinstance(branch.part, Ask)
+            answers, taking = branch.route[-1][1], float(n[branch.rows].sum())
+            share = taking / float(n[everyone.rows].sum())
+            label = question.either(answers) if title else question.clause(answers)
             if chosen[branch.rows].any():
                 edge = Edge(
                     index[part],
                     index[branch.part],
                     code,
-                    question.either(answers) if title else question.clause(answers),
-                    count,
-                    count / float(n[everyone.rows].sum()),
+                    label if part.route is None else f"{percent(share)}%",
+                    taking,
+                    share,
                     dashed=all(question.answers[i].is_missing for i in answers),
-                    flagged=ends and bool(self.moved[branch.rows].any()),
+                    flagged=not isinstance(branch.part, Ask)
+                    and bool(self.moved[branch.rows].any()),
                 )
                 edges.append(edge)
         return edges

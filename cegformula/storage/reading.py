@@ -45,7 +45,9 @@ def from_json(saved: Any, env: EvalEnvironment | None) -> Saved:
     require(sorted(order) == list(range(len(encoder.nodes))), "the order of the nodes")
     tree = written.reordered(order)
     recorded = Cells(np.asfortranarray(cells.codes[:, order]), cells.weights)
-    expected = recorded if saved["expected"] is None else _cells(saved["expected"], tree)
+    expected = (
+        recorded if saved["expected"] is None else _cells(saved["expected"], tree, may_stop=True)
+    )
     require(not expected.has_unknown, "expected counts")
     fit = Fit(
         tree,
@@ -84,13 +86,15 @@ def _sizes(tree: Tree) -> list[int]:
     return [len(node.labels) for node in tree.nodes]
 
 
-def _cells(saved: Any, tree: Tree) -> Cells:
+def _cells(saved: Any, tree: Tree, may_stop: bool = False) -> Cells:
     codes = _codes(saved["codes"], _sizes(tree))
     cells = Cells(codes, _weights(saved["weights"], (len(codes),)))
     require(len(codes) and cells.weights.all(), "counts")
     known = codes[(codes != UNKNOWN).all(axis=1)]
     for j in range(len(tree.nodes)):
-        require((tree.applies(j, known) == (known[:, j] != SKIPPED)).all(), "paths")
+        # A path of expected counts stops where all that follows is unknown.
+        ended = (known[:, j:] == SKIPPED).all(axis=1) & may_stop
+        require((ended | (tree.applies(j, known) == (known[:, j] != SKIPPED))).all(), "paths")
     return cells
 
 
