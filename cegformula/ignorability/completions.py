@@ -40,6 +40,13 @@ class Completions:
     def starts(self) -> np.ndarray:
         return np.cumsum(self.ways) - self.ways
 
+    @cached_property
+    def first_open_node(self) -> int:
+        """The first node at which two completions of one row part, or the number of nodes."""
+        siblings = self.source[1:] == self.source[:-1]
+        parts = self.paths[self.path[1:][siblings]] != self.paths[self.path[:-1][siblings]]
+        return int(np.append(parts.any(axis=0), True).argmax())
+
     def shares(self, log_chances: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Each completion's chance given its row, and each row's log chance, from the paths'."""
         logs = log_chances[self.path]
@@ -51,6 +58,10 @@ class Completions:
     def expected(self, shares: np.ndarray, weights: np.ndarray) -> np.ndarray:
         """The expected weight of each path, given the weight of each row."""
         return np.bincount(self.path, shares * weights[self.source], len(self.paths))
+
+    def spread(self, weights: np.ndarray) -> np.ndarray:
+        """The weight of each path, when each row's is shared evenly among its completions."""
+        return self.expected(1 / self.ways[self.source], weights)
 
     def cells(self, path_weights: np.ndarray) -> Cells:
         return Cells(self.paths, np.maximum(path_weights, _LIGHTEST))

@@ -18,7 +18,7 @@ from cegformula.tables import count
 from cegformula.tree import UNKNOWN, Selector
 
 _STREAM = 6_002
-_IMPUTATIONS = 200
+_IMPUTATIONS = 100
 
 
 def contrast_mar(

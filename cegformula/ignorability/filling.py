@@ -10,6 +10,7 @@ import pandas as pd
 
 from cegformula.counts import distinct
 from cegformula.data import Encoder
+from cegformula.data.reading import HOLDS_LEVELS
 from cegformula.data.sources import as_pandas
 from cegformula.errors import CEGError
 from cegformula.ignorability.completions import Completions, unmasked_codes
@@ -72,13 +73,9 @@ def _written(
             column = variable.source.column
             filled[column] = _patched(frame[column], drawn, lacking[:, j])
         if variable.source.column is None:
-            filled.attrs = _marked(filled.attrs, levels.attrs, node.name)
+            marked = filled.attrs.get(HOLDS_LEVELS, {})
+            filled.attrs[HOLDS_LEVELS] = marked | {node.name: variable.source.text}
     return filled
-
-
-def _marked(attrs: dict, decoded: dict, name: str) -> dict:
-    """Attributes that tell the encoder of one more column that holds an expression's levels."""
-    return attrs | {key: [*attrs.get(key, ()), name] for key in decoded}
 
 
 def _patched(column: pd.Series, drawn: pd.Series, lacking: np.ndarray) -> pd.Series:

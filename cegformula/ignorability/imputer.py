@@ -46,22 +46,46 @@ def affordable(imputations: int, wanted: Completions) -> int:
 
 
 @dataclass(frozen=True, eq=False)
+class _Staged:
+    """A node whose staging is settled: each path's stage, and each stage's prior weights."""
+
+    stage: np.ndarray
+    weights: np.ndarray
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self.weights.shape
+
+    def prior(self, counts: np.ndarray) -> np.ndarray:
+        return self.weights
+
+
+@dataclass(frozen=True, eq=False)
 class _Free:
     """A node with no staging: its situations' design, and the counts that need no filling."""
 
+    stage: np.ndarray
     design: np.ndarray
     known: np.ndarray
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self.known.shape
 
     @cached_property
     def sparse(self) -> bool:
         return len(self.known) > 1 and self.known.sum() < _DENSE_ROWS * len(self.known)
 
     def centre(self, counts: np.ndarray) -> np.ndarray:
-        if counts.shape[1] == 1 or not counts.any():
+        if not counts.any():
             return np.full(counts.shape, 1 / counts.shape[1])
         return regression.fit(self.design, counts).probabilities(self.design)
 
-    def strength(self, centre: np.ndarray) -> float:
+    def prior(self, counts: np.ndarray) -> np.ndarray:
+        centre = self.centre(counts)
+        return self._strength(centre) * centre
+
+    def _strength(self, centre: np.ndarray) -> float:
         """The prior's weight: a row an edge, or at a sparse node what the known rows support."""
         if not self.sparse:
             return centre.shape[1]
@@ -80,33 +104,33 @@ class Imputer:
     def __init__(
         self, data: Incomplete, wanted: Completions, given: Mapping[int, StagedNode] | None = None
     ) -> None:
-        tree, rows, own = data.tree, data.rows, data.completions
-        self._wanted = wanted
-        self._given = given or {}
+        rows, own = data.rows, data.completions
         paths = np.concatenate([own.paths, wanted.paths])
-        uncertain = uncertain_steps(tree, rows.codes)
-        everything = Cells(paths, np.zeros(len(paths)))
-        self._free: dict[int, _Free] = {}
-        stages, shapes = [], []
-        for j in range(len(tree.nodes)):
-            if j in self._given:
-                staged = self._given[j]
-                stages.append(staged.stage[staged.situations.locate(paths)])
-                shapes.append(staged.stage_prior.shape)
-                continue
-            known = own.expected(1 / own.ways[own.source], rows.weights * ~uncertain[:, j])
-            weights = np.append(known, np.zeros(len(wanted.paths)))
-            table = situations(tree, replace(everything, weights=weights), j)
-            self._free[j] = _Free(regression.design(table.codes), table.counts)
-            stages.append(table.of_cell)
-            shapes.append(table.counts.shape)
-        edges = Edges.of(paths, stages, shapes)
+        uncertain = uncertain_steps(data.tree, rows.codes)
+        settled = min(own.first_open_node, wanted.first_open_node)
+        self._nodes: list[_Free | _Staged] = []
+        for j, node in enumerate(data.tree.nodes):
+            if j < settled or len(node.labels) == 1:
+                # All completions of a row agree here, so one stage does as well as any number.
+                stage = np.zeros(len(paths), dtype=np.intp)
+                self._nodes.append(_Staged(stage, np.ones((1, len(node.labels)))))
+            elif given and j in given:
+                stage = given[j].stage[given[j].situations.locate(paths)]
+                self._nodes.append(_Staged(stage, given[j].stage_prior))
+            else:
+                known = own.spread(rows.weights * ~uncertain[:, j])
+                table = situations(
+                    data.tree, Cells(paths, np.pad(known, (0, len(wanted.paths)))), j
+                )
+                self._nodes.append(
+                    _Free(table.of_cell, regression.design(table.codes), table.counts)
+                )
+        edges = Edges.of(paths, [n.stage for n in self._nodes], [n.shape for n in self._nodes])
         learning, filling = edges.taken[: len(own.paths)], edges.taken[len(own.paths) :]
         self._likelihood = Likelihood(own, rows.weights, replace(edges, taken=learning))
-        self._filling = replace(edges, taken=filling)
-        certain = ~uncertain.any(axis=1)
-        self._certain_share = own.expected(1 / own.ways[own.source], rows.weights * certain)
-        self._monotone = bool(certain.all())
+        self._wanted, self._filling = wanted, replace(edges, taken=filling)
+        self._certain = learning.T @ own.spread(rows.weights * ~uncertain.any(axis=1))
+        self._monotone = not uncertain.any()
 
     def expected(self, weights: np.ndarray) -> np.ndarray:
         """The weight of each wanted path at the EM estimate, given each wanted row's."""
@@ -126,14 +150,13 @@ class Imputer:
             yield self._wanted.shares(self._filling.log_chances(theta[:, : m - done]))[0]
 
     @cached_property
-    def _sparse(self) -> list[int]:
-        return [j for j, node in self._free.items() if node.sparse]
+    def _sparse(self) -> dict[int, _Free]:
+        return {j: n for j, n in enumerate(self._nodes) if isinstance(n, _Free) and n.sparse}
 
     @cached_property
     def _estimate(self) -> tuple[np.ndarray, Expectation]:
         """The prior and the EM estimate, each worked out from the other until they settle."""
-        likelihood, edges = self._likelihood, self._likelihood.edges
-        counts = edges.counts(self._certain_share)
+        likelihood, counts = self._likelihood, self._certain
         for _ in range(_MOST_CENTRINGS if self._sparse and not self._monotone else 2):
             prior = self._prior(counts)
             mode = likelihood.maximise(prior, counts, 1e-3 if self._sparse else 1e-8)
@@ -144,12 +167,8 @@ class Imputer:
         return prior, mode
 
     def _prior(self, counts: np.ndarray) -> np.ndarray:
-        parts = {j: staged.stage_prior for j, staged in self._given.items()}
-        for j, table in enumerate(self._filling.by_node(counts)):
-            if j in self._free:
-                centre = self._free[j].centre(table)
-                parts[j] = self._free[j].strength(centre) * centre
-        return joined([parts[j] for j in sorted(parts)])
+        tables = zip(self._nodes, self._filling.by_node(counts), strict=True)
+        return joined([node.prior(table) for node, table in tables])
 
     def _chains(self, chains: int, rng: np.random.Generator) -> Iterator[np.ndarray]:
         """Draws of every edge's probability without end, a column for each of several chains."""
@@ -158,7 +177,7 @@ class Imputer:
         prior = np.repeat(estimated_prior[:, None], chains, axis=1)
         # The chains start as far apart as the fully known rows alone would leave them. That is
         # about right in the directions where they move slowly, and soon forgotten in the others.
-        known = np.bincount(edges.stage, edges.counts(self._certain_share))
+        known = np.bincount(edges.stage, self._certain)
         counts = edges.normalised(mode.counts) * known[edges.stage]
         counts = np.repeat(counts[:, None], chains, axis=1)
         self._redraw_centres(prior, counts, rng)
@@ -178,7 +197,7 @@ class Imputer:
         if self._monotone:
             return 1
         edges = self._likelihood.edges
-        known = np.bincount(edges.stage, edges.counts(self._certain_share))
+        known = np.bincount(edges.stage, self._certain)
         share = ((known + 1) / (np.bincount(edges.stage, mode.counts) + 1)).min()
         return int(min(_MOST_STEPS, 3 + 3 / share))
 
@@ -187,11 +206,11 @@ class Imputer:
     ) -> None:
         """Refit each chain's working models to a Bayesian bootstrap of its counts, in place."""
         priors, tables = self._filling.by_node(prior), self._filling.by_node(counts)
-        for j in self._sparse:
+        for j, node in self._sparse.items():
             strength = priors[j][0, :, 0].sum()
             resampled = rng.standard_gamma(tables[j])
             for chain in range(prior.shape[1]):
-                priors[j][..., chain] = strength * self._free[j].centre(resampled[..., chain])
+                priors[j][..., chain] = strength * node.centre(resampled[..., chain])
 
 
 def filled_to(data: Incomplete, node: int) -> Cells:

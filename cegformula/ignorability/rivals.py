@@ -3,11 +3,19 @@
 from __future__ import annotations
 
 import math
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
 
 from cegformula import comparison
+from cegformula.errors import LimitError
 from cegformula.ignorability.scoring import FINE, ROUGH, Fitted, Incomplete
 from cegformula.ignorability.selection import near, pinned, select
-from cegformula.staging import Fit, Options
+from cegformula.search.alternatives import Alternatives
+from cegformula.staging import Fit, Options, StagedNode
+
+MOST_ALTERNATIVES = 250
 
 
 def criteria(fit: Fit) -> tuple[float, float, int, float, float]:
@@ -40,6 +48,29 @@ def bayes_factors(fit: Fit) -> dict[str, float]:
     return factors | {"runner-up": _against_runner_up(fit, own)}
 
 
+def alternatives(fit: Fit, node: int, top: int) -> pd.DataFrame:
+    """A node's best stagings. Expected counts only nominate them, and give no probabilities."""
+    frame, staged = comparison.alternatives(fit, node, top), fit.nodes[node]
+    if _is_counted(fit) or not staged.approximate:
+        return frame
+    if len(frame) > MOST_ALTERNATIVES:
+        raise LimitError(
+            f"top={top:,} is too many for {fit.tree.names[node]}, where each staging needs its "
+            f"own EM: use at most {MOST_ALTERNATIVES}."
+        )
+    data, own = Incomplete(fit.tree, fit.prior, fit.recorded), _log_marginal(fit)
+    others = (replace(staged, stage=stage) for _, stage in Alternatives(staged).ranked(top))
+    log_bf = np.array([own - _swapped(data, fit, other).log_marginal for other in others])
+    frame = frame.assign(log_bf=np.where(frame["selected"], 0, log_bf), probability=np.nan)
+    return frame.sort_values("log_bf", kind="stable", ignore_index=True)
+
+
+def _swapped(data: Incomplete, fit: Fit, staged: StagedNode) -> Fitted:
+    """The fit with another staging of one node."""
+    j = staged.situations.node
+    return data.fitted((*fit.nodes[:j], staged, *fit.nodes[j + 1 :]), fit.cells.weights, ROUGH)
+
+
 def _is_counted(fit: Fit) -> bool:
     """Whether the fit's counts can be scored as they stand."""
     return fit.options.ignorability == "partial" or not any(s.approximate for s in fit.nodes)
@@ -57,11 +88,7 @@ def _fitted(fit: Fit) -> Fitted:
 def _against_runner_up(fit: Fit, own: float) -> float:
     """Against the best staging that differs at one node, of those that the counts suggest."""
     data = Incomplete(fit.tree, fit.prior, fit.recorded)
-    rivals = [
-        data.fitted((*fit.nodes[:j], other, *fit.nodes[j + 1 :]), fit.cells.weights, ROUGH)
-        for j, staged in enumerate(fit.nodes)
-        for other in near(staged)
-    ]
+    rivals = [_swapped(data, fit, other) for staged in fit.nodes for other in near(staged)]
     if not rivals:
         return math.nan
     return own - max(rivals, key=lambda rival: rival.score("bayes")).log_marginal

@@ -89,7 +89,7 @@ class _Outcome:
     def given(self, data: Incomplete) -> tuple[float, float]:
         """The log Bayes factor and the averaged risk, summing over what the rows lack."""
         tree, completions, everyone = data.tree, data.completions, self.independent.situations
-        start = completions.expected(1 / completions.ways[completions.source], data.rows.weights)
+        start = completions.spread(data.rows.weights)
         tables = [situations(tree, completions.cells(start), j) for j in range(len(tree.nodes))]
         nodes = [_staged(tree, table, data.prior, "saturated") for table in tables]
         rival = _staged(tree, tables[-1], data.prior, "independent")
