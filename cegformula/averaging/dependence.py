@@ -7,9 +7,9 @@ import math
 import numpy as np
 from scipy.special import gammaln
 
-from cegformula.averaging.target import log_beta, log_mean
+from cegformula.averaging.target import log_mean
 from cegformula.counts import distinct, sum_by
-from cegformula.scores import log_rising
+from cegformula.scores import log_marginal, log_rising
 from cegformula.staging import StagedNode
 
 # Total weights of the Dirichlet that scatters groups about the pooled proportions.
@@ -58,5 +58,5 @@ def _scatter(counts: np.ndarray, block: np.ndarray, group: np.ndarray) -> float:
     totals = sum_by(block, counts)
     pooled = (totals / np.maximum(totals.sum(axis=1, keepdims=True), 1e-100)).clip(1e-100)
     prior = _PRECISIONS[:, None, None] * pooled[block[example]]
-    gains = (log_beta(sum_by(part, counts) + prior) - log_beta(prior)).sum(axis=1)
+    gains = log_marginal(sum_by(part, counts), prior).sum(axis=1)
     return float(log_mean(gains) - (totals * np.log(pooled)).sum())

@@ -114,9 +114,9 @@ class Moves:
         counts = self.target.counts
         log_odds = _log_ratios(np.stack([counts[first], counts[second]])) @ counts.T
         sides = _chance(log_odds) * inside
-        tallies = np.stack([inside - sides, sides]) @ self.target.units
-        sizes = np.log(tallies[..., :1] + 0.5)
-        return _log_ratios(tallies[..., 1 : 1 + counts.shape[1]]) @ counts.T + sizes[1] - sizes[0]
+        groups = np.stack([inside - sides, sides])
+        sizes = np.log(groups.sum(axis=-1, keepdims=True) + 0.5)
+        return _log_ratios(groups @ counts) @ counts.T + sizes[1] - sizes[0]
 
 
 def _undisturbed(first: np.ndarray, second: np.ndarray) -> np.ndarray:

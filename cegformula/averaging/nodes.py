@@ -157,7 +157,8 @@ def _blocks(staged: StagedNode, prior_is_table: bool, rng: np.random.Generator) 
     rules = staged.constraints or Constraints.free(len(staged.stage))
     block = distinct(np.column_stack([rules.block, staged.prior > 0]))[1]
     for rows in np.split(np.argsort(block, kind="stable"), np.cumsum(np.bincount(block))[:-1]):
-        edges = np.flatnonzero(staged.prior[rows[0]] > 0)
+        edges = np.argsort(staged.situations.counts[rows].sum(axis=0), kind="stable")
+        edges = edges[staged.prior[rows[0], edges] > 0]
         example, unit = distinct(rules.unit[rows, None])
         counts = sum_by(unit, staged.situations.counts[np.ix_(rows, edges)])
         table = sum_by(unit, staged.prior[np.ix_(rows, edges)]) if prior_is_table else None

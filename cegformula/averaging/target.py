@@ -14,14 +14,18 @@ from cegformula.rules import Constraints
 
 # The Chinese-restaurant prior gives a stage of m units the weight CONCENTRATION * (m - 1)!.
 CONCENTRATION = 5.0
+# With less, a prior centred on very few events would count the rows without one twice.
+_SMOOTHING = 2.0
 
 
 @dataclass(frozen=True, eq=False)
 class Target:
     """Units that are free to share stages. A unit is a situation, or several tied by a rule.
 
-    A stage's prior is an even mixture of the Dirichlets in `bases`, unless there is a `table`:
-    then it is the sum of its units' rows. `rules` has the units' marks, for `apart`.
+    A stage's probabilities are a row of forks: take this edge, or a later one. The edges come
+    rarest first, and each fork has a Beta prior. The prior is an even mixture of the two `bases`,
+    unless there is a `table`: then it is the Dirichlet that adds up the units' rows. `rules` has
+    the units' marks, for `apart`.
 
     The methods take tallies: sums of rows of `units`, with any leading axes.
     """
@@ -44,15 +48,20 @@ class Target:
 
     @cached_property
     def bases(self) -> np.ndarray:
-        """A flat Dirichlet, and one centred on the pooled proportions whose least weight is 1."""
-        pooled = self.counts.sum(axis=0) + 0.5
-        return np.stack([np.ones(self.edges), pooled / pooled.min()])
+        """The flat Dirichlet, and Betas of least weight 1 centred on the pooled proportions.
+
+        Flat alone inflates a rare risk, and centred alone hides a small group at high risk. One
+        centred Dirichlet would not do: a rare edge would make it tight about the common ones too.
+        """
+        pooled = _forks(self.counts.sum(axis=0) + _SMOOTHING)
+        return np.stack([_forks(np.ones(self.edges)), pooled / pooled[:, :1]])
 
     @cached_property
     def units(self) -> np.ndarray:
-        """A row for each unit: a 1, its counts, its row of the table, and its marks."""
-        table = [] if self.table is None else [self.table]
-        return np.column_stack([np.ones(len(self)), self.counts, *table, self.rules.marks])
+        """A row for each unit: a 1, the forks of its counts and of its table row, and its marks."""
+        parts = [self.counts] if self.table is None else [self.counts, self.table]
+        forks = [_forks(part).reshape(len(self), -1) for part in parts]
+        return np.column_stack([np.ones(len(self)), *forks, self.rules.marks])
 
     def tally(self, stagings: np.ndarray, spare: int = 0) -> np.ndarray:
         """Shape (stagings, stages, columns), with `spare` empty stages at the end."""
@@ -83,17 +92,17 @@ class Target:
     def moments(self, stages: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The posterior mean and variance of the probabilities, for a 2-d array of tallies."""
         weights, shares = self._mixture(stages)
-        totals = weights.sum(axis=-1, keepdims=True)
-        means, shares = weights / totals, shares[..., None]
-        mean = (shares * means).sum(axis=0)
-        spread = means * (1 - means) / (totals + 1) + (means - mean) ** 2
-        return mean, (shares * spread).sum(axis=0)
+        totals = weights[..., :1] + weights[..., 1:]
+        chances = weights / totals
+        mean = np.einsum("cs,cse->se", shares, _by_edge(chances))
+        square = np.einsum("cs,cse->se", shares, _by_edge(chances * (weights + 1) / (totals + 1)))
+        return mean, np.maximum(square - mean**2, 0)
 
     def draw(self, rng: np.random.Generator, stages: np.ndarray) -> np.ndarray:
         """One posterior draw of the probabilities, for a 2-d array of tallies."""
         weights, shares = self._mixture(stages)
         component = (shares[:-1].cumsum(axis=0) < rng.random(len(stages))).sum(axis=0)
-        return dirichlet(rng, weights[component, np.arange(len(stages))])
+        return _by_edge(dirichlet(rng, weights[component, np.arange(len(stages))]))
 
     def _mixture(self, stages: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         weights, log_marginals = self._components(stages)
@@ -101,17 +110,32 @@ class Target:
         return weights, shares / shares.sum(axis=0)
 
     def _components(self, stages: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The posterior weights and the log marginal likelihood, under each Dirichlet."""
-        counts, rest = stages[:, 1 : 1 + self.edges], stages[:, 1 + self.edges :]
-        prior = self.bases[:, None] if self.table is None else rest[None, :, : self.edges]
-        weights = prior + counts
-        return weights, log_beta(weights) - log_beta(prior)
+        """The forks' posterior weights and the log marginal likelihood, under each prior."""
+        shape, width = (len(stages), self.edges - 1, 2), 2 * (self.edges - 1)
+        if self.table is None:
+            prior = self.bases[:, None]
+        else:
+            prior = stages[:, 1 + width : 1 + 2 * width].reshape(1, *shape)
+        weights = prior + stages[:, 1 : 1 + width].reshape(shape)
+        return weights, (_log_beta(weights) - _log_beta(prior)).sum(axis=-1)
 
 
-def log_beta(weights: np.ndarray) -> np.ndarray:
-    """The log of a Dirichlet's normalising constant, along the last axis."""
-    ones = np.ones(weights.shape[-1])
-    return gammaln(weights) @ ones - gammaln(weights @ ones)
+def _forks(weights: np.ndarray) -> np.ndarray:
+    """For each edge but the last, its own weight and that of all later edges, on a new axis."""
+    later = weights[..., :0:-1].cumsum(axis=-1)[..., ::-1]
+    return np.stack([weights[..., :-1], later], axis=-1)
+
+
+def _by_edge(forks: np.ndarray) -> np.ndarray:
+    """The chance of each edge, from the two chances at each fork."""
+    chances = np.ones((*forks.shape[:-2], forks.shape[-2] + 1))
+    chances[..., 1:] = forks[..., 1].cumprod(axis=-1)
+    chances[..., :-1] *= forks[..., 0]
+    return chances
+
+
+def _log_beta(forks: np.ndarray) -> np.ndarray:
+    return gammaln(forks[..., 0]) + gammaln(forks[..., 1]) - gammaln(forks[..., 0] + forks[..., 1])
 
 
 def log_mean(logs: np.ndarray) -> np.ndarray:

@@ -47,25 +47,43 @@ def brute_force(staged, prior_is_table):
         figures.append((first, second, label[:, None] == label))
     weights = np.exp(np.array(logs) - max(logs))
     first, second, shared = (np.average(f, 0, weights) for f in zip(*figures, strict=True))
-    return first, second - first**2, shared
+    return first, np.maximum(second - first**2, 0), shared
 
 
 def _stage(staged, members, prior_is_table):
+    """A stage's log marginal likelihood, and the first two moments of its probabilities."""
     counts, rules = staged.situations.counts, staged.constraints
-    exists = staged.prior[members[0]] > 0
-    block = rules.block == rules.block[members[0]] if rules else slice(None)
-    pooled = counts[block].sum(axis=0)[exists] + 0.5
-    priors = [np.ones(len(pooled)), pooled / pooled.min()]
+    edges, own = np.flatnonzero(staged.prior[members[0]]), counts[members].sum(axis=0)
     if prior_is_table:
-        priors = [staged.prior[members].sum(axis=0)[exists]]
-    posteriors = [prior + counts[members].sum(axis=0)[exists] for prior in priors]
-    logs = np.array([_log_beta(b) - _log_beta(a) for a, b in zip(priors, posteriors, strict=True)])
+        parts = [_dirichlet(own, edges, staged.prior[members].sum(axis=0)[edges])]
+    else:
+        pooled = counts[rules.block == rules.block[members[0]] if rules else slice(None)].sum(0) + 2
+        parts = [_dirichlet(own, edges, np.ones(len(edges))), _centred(own, edges, pooled)]
+    logs, firsts, seconds = map(np.array, zip(*parts, strict=True))
     shares = np.exp(logs - logs.max())
-    first, second = np.zeros((2, len(exists)))
-    first[exists] = np.average([b / b.sum() for b in posteriors], 0, shares)
-    squares = [b * (b + 1) / b.sum() / (b.sum() + 1) for b in posteriors]
-    second[exists] = np.average(squares, 0, shares)
-    return logs.max() + math.log(shares.mean()), first, second
+    moments = (np.average(moment, 0, shares) for moment in (firsts, seconds))
+    return logs.max() + math.log(shares.mean()), *moments
+
+
+def _dirichlet(counts, edges, prior):
+    first, second = np.zeros((2, len(counts)))
+    weights = prior + counts[edges]
+    first[edges] = weights / weights.sum()
+    second[edges] = first[edges] * (weights + 1) / (weights.sum() + 1)
+    return _log_beta(weights) - _log_beta(prior), first, second
+
+
+def _centred(counts, edges, pooled):
+    """The rarest edge against the rest, and then the same among the rest."""
+    rarest, *rest = sorted(edges, key=pooled.__getitem__)
+    if not rest:
+        return _dirichlet(counts, [rarest], np.ones(1))
+    fork = np.array([counts[rarest], counts[rest].sum()])
+    log, mean, square = _dirichlet(fork, [0, 1], np.array([1, pooled[rest].sum() / pooled[rarest]]))
+    more, first, second = _centred(counts, rest, pooled)
+    first, second = first * mean[1], second * square[1]
+    first[rarest], second[rarest] = mean[0], square[0]
+    return log + more, first, second
 
 
 def _log_beta(weights):

@@ -121,6 +121,13 @@ def test_a_rare_edge_does_not_flatten_the_other_edges():
     np.testing.assert_allclose(found.mean[:, 1], [0.8, 0.5, 0.2], atol=0.02)
 
 
+@pytest.mark.parametrize("counts", [[0, 250, 250], [0, 500], [2, 498], [1, 3, 90, 400], [30, 70]])
+def test_a_lone_situation_has_about_the_interval_of_its_own_rows(counts):
+    lower, upper = average(node([counts])).stage_interval(0.05)
+    own = stats.beta(np.add(counts, 0.5), sum(counts) + 0.5 - np.array(counts)).interval(0.95)
+    np.testing.assert_allclose((upper - lower)[0], own[1] - own[0], rtol=0.15)
+
+
 def test_chains_that_disagree_run_longer(monkeypatch):
     counts = np.random.default_rng(0).multinomial(30, [0.3, 0.7], 40)
     quick = average(node(counts)).blocks[0].average
