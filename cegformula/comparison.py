@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from numbers import Integral
 
@@ -12,12 +13,15 @@ import pandas as pd
 from cegformula import scores
 from cegformula.counts import Cells, Situations, distinct, situations, sum_by
 from cegformula.errors import CEGError, LimitError
+from cegformula.progress import showing
 from cegformula.search import fixed, stage_node
 from cegformula.search.alternatives import Alternatives
 from cegformula.search.blocks import members
+from cegformula.search.exact import QUICK_ITEMS
+from cegformula.search.node import log_odds
 from cegformula.search.order import DECIMALS
 from cegformula.staging import Fit, Options, StagedNode
-from cegformula.tree import Path, Tree
+from cegformula.tree import SKIPPED, UNKNOWN, Path, Tree
 
 MOST_ALTERNATIVES = 25_000
 
@@ -35,12 +39,13 @@ def criteria(fit: Fit) -> tuple[float, float, int, float, float]:
 def bayes_factors(fit: Fit) -> dict[str, float]:
     """The log Bayes factor of the fit against each rival. Only the runner-up obeys the rules."""
     own = _log_marginal(fit)
-    return {
-        "saturated": own - _saturated(fit),
-        "independent": own - _restaged(fit, "independent"),
-        "bn": own - _restaged(fit, "bn"),
-        "runner-up": _against_runner_up(fit),
-    }
+    with showing(fit.options.progress):
+        return {
+            "saturated": own - _saturated(fit),
+            "independent": own - _restaged(fit, "independent"),
+            "bn": own - _restaged(fit, "bn"),
+            "runner-up": _against_runner_up(fit),
+        }
 
 
 def staging_paths(fit: Fit) -> dict[str, Stages]:
@@ -56,13 +61,15 @@ def alternatives(fit: Fit, node: int, top: int) -> pd.DataFrame:
     if isinstance(top, bool) or not isinstance(top, Integral) or top < 1:
         raise CEGError(f"top={top!r} must be a whole number from 1 up.")
     staged = fit.nodes[node]
-    most = MOST_ALTERNATIVES if len(staged.stage) <= 16 else 100
+    most = MOST_ALTERNATIVES if len(staged.stage) <= QUICK_ITEMS else 100
     if top > most:
         raise LimitError(
             f"top={top:,} is too many for {fit.tree.names[node]}: use at most {most:,}."
         )
     search = Alternatives(staged)
-    ranked, total, own = search.ranked(top), search.log_total(), _node_score(staged, staged.stage)
+    with showing(fit.options.progress):
+        ranked, total = search.ranked(top), search.log_total()
+    own = _node_score(staged, staged.stage)
     rows = [
         (
             _stages(fit.tree, staged.situations, stage),
@@ -126,23 +133,28 @@ class Comparison:
         )
 
 
-def compare(fit: Fit, other: Fit) -> Comparison:
-    """Compare two fits of the same counts, whatever their orders, priors and stagings."""
+def compare(
+    fit: Fit, other: Fit, mine: Sequence[float] = (), theirs: Sequence[float] = ()
+) -> Comparison:
+    """Compare two fits of the same counts, given the `criteria` of each."""
     _check_same_rows(fit, other)
-    mine, theirs = criteria(fit), criteria(other)
+    if not mine and (fit.recorded.has_unknown or other.recorded.has_unknown):  # TRANSITION
+        raise CEGError('compare() needs every path to be known: fit both with missing="node".')
+    mine, theirs = mine or criteria(fit), theirs or criteria(other)  # TRANSITION
+    contents = [_stage_contents(own, fit.tree) for own in (fit, other)]
     rows = []
     for name in fit.tree.names:
-        first, second = _stage_contents(fit, name), _stage_contents(other, name)
+        first, second = (own[name] for own in contents)
         rows += [(name, "this", paths) for key, paths in first.items() if key not in second]
         rows += [(name, "other", paths) for key, paths in second.items() if key not in first]
     differences = pd.DataFrame(rows, columns=["node", "fit", "paths"])
-    return Comparison(mine[0] - theirs[0], mine[1] - theirs[1], mine[2] - theirs[2], differences)
+    return Comparison(
+        mine[0] - theirs[0], mine[1] - theirs[1], int(mine[2] - theirs[2]), differences
+    )
 
 
 def _check_same_rows(fit: Fit, other: Fit) -> None:
     why = "so their scores are of different data and can't be compared"
-    if fit.recorded.has_unknown or other.recorded.has_unknown:
-        raise CEGError('compare() needs every path to be known: fit both with missing="node".')
     if odd := set(fit.tree.names) ^ set(other.tree.names):
         raise CEGError(
             f"Only one of the fits has {', '.join(sorted(odd))}, {why}. Fit both with the same "
@@ -152,35 +164,38 @@ def _check_same_rows(fit: Fit, other: Fit) -> None:
         twin = other.tree.nodes[other.tree.index(node.name)]
         if set(node.labels) != set(twin.labels):
             raise CEGError(f"The fits have different levels of {node.name}, {why}.")
-    (codes, weights), (other_codes, other_weights) = _sorted_cells(fit), _sorted_cells(other)
-    if not (np.array_equal(codes, other_codes) and np.allclose(weights, other_weights, 1e-12, 0)):
+    first, second = (
+        Cells.from_rows(_recoded(own.recorded, own.tree, fit.tree), own.recorded.weights)
+        for own in (fit, other)
+    )
+    same = np.array_equal(first.codes, second.codes)
+    if not (same and np.allclose(first.weights, second.weights, rtol=1e-12, atol=0)):
         raise CEGError(
-            f"The fits are on different rows (n = {fit.cells.total:,.10g} and "
-            f"{other.cells.total:,.10g}), {why}. Use the same data, subset and missing= in both."
+            f"The fits are on different rows (n = {first.total:,.10g} and {second.total:,.10g}), "
+            f"{why}. Use the same data, subset and missing= in both."
         )
 
 
-def _common_codes(fit: Fit) -> np.ndarray:
-    """The cells, coded in a way that doesn't depend on the order of nodes or levels."""
+def _recoded(cells: Cells, tree: Tree, like: Tree) -> np.ndarray:
+    """The cells' codes, with nodes and levels in the order of another tree."""
     columns = []
-    for j in np.argsort(fit.tree.names):
-        rank = np.argsort(np.argsort([str(label) for label in fit.tree.nodes[j].labels]))
-        columns.append(np.append(rank, -1).astype(np.int32)[fit.cells.codes[:, j]])
+    for node in like.nodes:
+        j = tree.index(node.name)
+        # The last two entries let the negative codes stand for themselves as indices.
+        new = np.array([*map(node.code, tree.nodes[j].labels), UNKNOWN, SKIPPED], dtype=np.int32)
+        columns.append(new[cells.codes[:, j]])
     return np.array(columns).T
 
 
-def _sorted_cells(fit: Fit) -> tuple[np.ndarray, np.ndarray]:
-    cells = Cells.from_rows(_common_codes(fit), fit.cells.weights)
-    return cells.codes, cells.weights
-
-
-def _stage_contents(fit: Fit, name: str) -> dict[bytes, list[Path]]:
-    """Each stage's paths, under a key made of the cells that pass through it."""
-    staged = fit.nodes[fit.tree.index(name)]
-    situation = staged.situations.of_cell[distinct(_common_codes(fit))[0]]
-    cells = members(np.append(staged.stage, -1)[situation] + 1)[1:]
-    listed = _stages(fit.tree, staged.situations, staged.stage)
-    return {own.tobytes(): paths for own, paths in zip(cells, listed, strict=True)}
+def _stage_contents(fit: Fit, like: Tree) -> dict[str, dict[bytes, list[Path]]]:
+    """Each node's stages as paths, under keys made of the cells that pass through them."""
+    in_order = distinct(_recoded(fit.cells, fit.tree, like))[0]
+    contents = {}
+    for (name, stages), staged in zip(staging_paths(fit).items(), fit.nodes, strict=True):
+        stage = np.append(staged.stage, -1)[staged.situations.of_cell[in_order]]
+        keys = (cells.tobytes() for cells in members(stage + 1)[1:])
+        contents[name] = dict(zip(keys, stages, strict=True))
+    return contents
 
 
 def _stages(tree: Tree, table: Situations, stage: np.ndarray) -> Stages:
@@ -226,11 +241,10 @@ def _against_runner_up(fit: Fit) -> float:
     """Against the likeliest staging that differs at one node; NaN if there is none."""
     rivals = []
     for staged in fit.nodes:
-        own, limits = _node_score(staged, staged.stage), staged.constraints
-        own_odds = 0.0 if limits is None else limits.log_prior(staged.stage)
+        own = _node_score(staged, staged.stage)
         for score, stage in Alternatives(staged).ranked(2):
             if not np.array_equal(stage, staged.stage):
-                rivals.append((own + own_odds - score, own - _node_score(staged, stage)))
+                rivals.append((own + log_odds(staged) - score, own - _node_score(staged, stage)))
     return min(rivals)[1] if rivals else math.nan
 
 

@@ -9,7 +9,7 @@ from cegformula.search.blocks import TOLERANCE, Objective, renumbered
 
 # The gains of all pairs are kept, which takes half a gigabyte at this size.
 MOST_ITEMS = 8_192
-_PAIRS_AT_ONCE = 2**16
+_NUMBERS_AT_ONCE = 2**15
 
 
 def ahc(items: np.ndarray, objective: Objective, through_losses: bool = True) -> np.ndarray:
@@ -36,7 +36,7 @@ def merge_gains(sums: np.ndarray, objective: Objective) -> np.ndarray:
     """What merging each two stages would gain; -inf on the diagonal."""
     size, scores = sums.shape[1], objective(sums)
     gains = np.empty((size, size))
-    step = max(1, _PAIRS_AT_ONCE // size)
+    step = max(1, _NUMBERS_AT_ONCE // sums.size)
     for start in track(range(0, size, step), "Scoring pairs"):
         rows = slice(start, start + step)
         merged = objective(sums[:, rows, None] + sums[:, None, start:])

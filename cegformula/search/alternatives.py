@@ -7,13 +7,12 @@ import math
 
 import numpy as np
 
+from cegformula.progress import track
 from cegformula.search import exact
 from cegformula.search.ahc import merge_gains
-from cegformula.search.blocks import Block, assemble, blocks, renumbered, stage_sums
-from cegformula.search.local import best_splits, move_gains
+from cegformula.search.blocks import Block, assemble, blocks, largest, renumbered, stage_sums
+from cegformula.search.local import MOST_MERGED_STAGES, best_splits, move_gains
 from cegformula.staging import StagedNode, by_first_appearance
-
-_MOST_MERGED_STAGES = 2_000
 
 Ranking = list[tuple[float, np.ndarray]]
 
@@ -25,27 +24,26 @@ class Alternatives:
         self.selected = staged.stage
         counts = staged.situations.counts
         self.blocks = blocks(counts, staged.prior, staged.constraints, "bayes", 1)
-        self.partitions = [
-            exact.Partitions(block.items, block.objective)
-            if block.objective.edges > 1 and len(block) <= exact.QUICK_ITEMS
-            else None
-            for block in self.blocks
-        ]
 
     def ranked(self, top: int) -> Ranking:
         """The best stagings, best first, each with its score."""
         best: list[tuple[float, list[np.ndarray]]] = [(0.0, [])]
-        for block, partitions in zip(self.blocks, self.partitions, strict=True):
+        for block in track(self.blocks, "Ranking stagings"):
+            partitions = _partitions(block)
             own = list(partitions.ranked(top)) if partitions else self._near(block, top)
-            pairs = [(s + gain, [*stages, stage]) for s, stages in best for gain, stage in own]
+            pairs = [
+                (score + gain, [*stages, stage])
+                for rank, (score, stages) in enumerate(best, 1)
+                for gain, stage in own[: top // rank]
+            ]
             best = heapq.nlargest(top, pairs, key=lambda entry: entry[0])
         return [(score, assemble(self.blocks, stages)) for score, stages in best]
 
     def log_total(self) -> float:
         """The log of the sum over all stagings, or NaN if there are too many."""
         total = 0.0
-        for block, partitions in zip(self.blocks, self.partitions, strict=True):
-            if partitions:
+        for block in track(self.blocks, "Summing stagings"):
+            if partitions := _partitions(block):
                 total += partitions.log_total()
             else:
                 total += self._near(block, 1)[0][0] if block.objective.edges == 1 else math.nan
@@ -63,19 +61,23 @@ class Alternatives:
         return heapq.nlargest(top, allowed, key=lambda entry: entry[0])
 
 
+def _partitions(block: Block) -> exact.Partitions | None:
+    if block.objective.edges == 1 or len(block) > exact.QUICK_ITEMS:
+        return None
+    return exact.Partitions(block.items, block.objective)
+
+
 def _neighbours(block: Block, stage: np.ndarray, top: int) -> list[np.ndarray]:
     items, objective, size = block.items, block.objective, stage.max() + 1
     # Two moves can lead to the same staging, so twice as many are kept.
     destination, gains = move_gains(items, objective, stage)
     found = [
         np.where(np.arange(len(stage)) == i % len(stage), destination.flat[i], stage)
-        for i in exact.largest(gains.ravel(), 2 * top)
+        for i in largest(gains.ravel(), 2 * top)
     ]
     beyond, gains = best_splits(items, objective, stage)
-    found += [np.where(beyond & (stage == s), size, stage) for s in exact.largest(gains, top)]
-    if size <= _MOST_MERGED_STAGES:
+    found += [np.where(beyond & (stage == s), size, stage) for s in largest(gains, top)]
+    if size <= MOST_MERGED_STAGES:
         gains = merge_gains(stage_sums(items, stage), objective).ravel()
-        found += [
-            np.where(stage == i // size, i % size, stage) for i in exact.largest(gains, 2 * top)
-        ]
+        found += [np.where(stage == i // size, i % size, stage) for i in largest(gains, 2 * top)]
     return found

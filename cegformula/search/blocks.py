@@ -122,6 +122,13 @@ def renumbered(stage: np.ndarray) -> np.ndarray:
     return (np.cumsum(np.bincount(stage) > 0) - 1)[stage]
 
 
+def largest(values: np.ndarray, most: int) -> np.ndarray:
+    """Where the largest finite values are, the first among equals."""
+    floor = np.partition(values, -most)[-most] if len(values) > most else -np.inf
+    found = np.flatnonzero((values >= floor) & (values > -np.inf))
+    return found[np.argsort(-values[found], kind="stable")[:most]]
+
+
 def assemble(parts: list[Block], stagings: list[np.ndarray]) -> np.ndarray:
     """Each situation's stage, from a stage for each item of each block."""
     stage = np.zeros(sum(len(block.situations) for block in parts), dtype=np.intp)

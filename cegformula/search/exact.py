@@ -9,7 +9,7 @@ from functools import cache
 import numpy as np
 
 from cegformula.progress import track
-from cegformula.search.blocks import Objective
+from cegformula.search.blocks import Objective, largest
 
 QUICK_ITEMS = 16
 MOST_ITEMS = 20
@@ -61,13 +61,6 @@ class Partitions:
             with_last = self.scores[2**bits : 2 ** (bits + 1)]
             table = np.concatenate([table, _convolve(with_last, table, bits, combine)])
         return table
-
-
-def largest(values: np.ndarray, most: int) -> np.ndarray:
-    """Where the largest finite values are, the first among equals."""
-    floor = np.partition(values, -most)[-most] if len(values) > most else -np.inf
-    found = np.flatnonzero((values >= floor) & (values > -np.inf))
-    return found[np.argsort(-values[found], kind="stable")[:most]]
 
 
 def _convolve(first: np.ndarray, second: np.ndarray, bits: int, combine: np.ufunc) -> np.ndarray:

@@ -88,9 +88,10 @@ def _listed_stages(tree: Tree, table: Situations, given: Sequence[Sequence[Path]
     stage = np.full(len(table), -1)
     for number, listed in enumerate(given):
         for path in listed:
-            as_written = isinstance(path, tuple) and not any(isinstance(s, list) for s in path)
-            i = place.get(path) if as_written else None
-            i = place.get(_checked_path(tree, table, path)) if i is None else i
+            try:
+                i: int | None = place[tuple(path)]
+            except (KeyError, TypeError):
+                i = place.get(_checked_path(tree, table, path))
             if i is None:
                 continue  # A situation that no row reached stays apart.
             if stage[i] >= 0:

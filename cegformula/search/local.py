@@ -2,25 +2,40 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 
+from cegformula.counts import distinct
 from cegformula.progress import track
 from cegformula.search.ahc import ahc
-from cegformula.search.blocks import TOLERANCE, Objective, members, renumbered, stage_sums
+from cegformula.search.blocks import TOLERANCE, Objective, largest, members, renumbered, stage_sums
 from cegformula.search.cuts import best_in_each, projection, sorted_cuts
 
+# Up to this width AHC is one of the starts, so the result can't be worse than it.
+AHC_ITEMS = 512
+MOST_MERGED_STAGES = 4_096
 _CUT_PLACES = 96
-_AHC_ITEMS = 256
+_PIECES = 128
+_DISSOLVING_ITEMS = 64
+_DISSOLVED = 2
 _DESTINATIONS = 3
+_SPLIT_EDGES = 8
+_PAIRS_AT_ONCE = 2**20
 _MOST_ROUNDS = 50
 
 
 def heuristic(items: np.ndarray, objective: Objective) -> np.ndarray:
     """The best of the local optima that the starts lead to."""
-    found = [refine(items, objective, start) for start in _starts(items, objective)]
-    return max(found, key=lambda stage: objective.total(items, stage))
+
+    def best_refined(starts: Iterable[np.ndarray]) -> np.ndarray:
+        found = (refine(items, objective, start) for start in starts)
+        return max(found, key=lambda stage: objective.total(items, stage))
+
+    stage = best_refined(_starts(items, objective))
+    if len(stage) <= _DISSOLVING_ITEMS and objective.edges > 2:
+        stage = best_refined([stage, *_dissolved(items, objective, stage)])
+    return stage
 
 
 def _starts(items: np.ndarray, objective: Objective) -> Iterator[np.ndarray]:
@@ -30,8 +45,24 @@ def _starts(items: np.ndarray, objective: Objective) -> Iterator[np.ndarray]:
     for own in members(sides):
         stage[own] = stage.max() + 1 + sorted_cuts(items[:, own], objective, _CUT_PLACES)
     yield renumbered(stage)
-    if items.shape[1] <= _AHC_ITEMS:
+    if len(stage) <= AHC_ITEMS:
         yield ahc(items, objective)
+    elif objective.edges > 2:
+        # An edge that no member took costs a stage nothing, so such members start together.
+        pieces = distinct(np.column_stack([items[: objective.edges].T > 0, sides]))[1]
+        while pieces.max() < _PIECES:
+            pieces = renumbered(2 * pieces + best_splits(items, objective, pieces)[0])
+        if pieces.max() < AHC_ITEMS:
+            yield ahc(stage_sums(items, pieces), objective)[pieces]
+
+
+def _dissolved(items: np.ndarray, objective: Objective, stage: np.ndarray) -> list[np.ndarray]:
+    """The least harmful ways to share one stage's items out among the others."""
+    destination, gains = move_gains(items, objective, stage)
+    second_home = destination[gains[:-1].argmax(axis=0), np.arange(len(stage))]
+    options = [renumbered(np.where(stage == s, second_home, stage)) for s in range(stage.max() + 1)]
+    totals = np.array([objective.total(items, option) for option in options])
+    return [options[i] for i in largest(totals, _DISSOLVED)]
 
 
 def refine(items: np.ndarray, objective: Objective, stage: np.ndarray) -> np.ndarray:
@@ -71,15 +102,19 @@ def _nearest(
     size, edges = sums.shape[1], objective.edges
     if size * len(stage) <= 2_000 or size <= _DESTINATIONS:
         return np.repeat(np.arange(size)[:, None], len(stage), axis=1)
-    fit = items[:edges].T @ np.log((sums[:edges] + 0.01) / (sums[edges] + 0.01 * edges))
-    if objective.constraints is not None:
-        marks = objective.marks(items).T[:, None] + objective.marks(sums).T
-        fit += objective.constraints.penalty(marks)
-    nearest = [stage]
-    for _ in range(_DESTINATIONS):
-        fit[np.arange(len(stage)), nearest[-1]] = -np.inf
-        nearest.append(fit.argmax(axis=1))
-    return np.array(nearest[1:])
+    log_shares = np.log((sums[:edges] + 0.01) / (sums[edges] + 0.01 * edges))
+    nearest = np.empty((_DESTINATIONS, len(stage)), dtype=np.intp)
+    step = max(1, _PAIRS_AT_ONCE // size)
+    for rows in (slice(start, start + step) for start in range(0, len(stage), step)):
+        fit = items[:edges, rows].T @ log_shares
+        if objective.constraints is not None:
+            marks = objective.marks(items[:, rows]).T[:, None] + objective.marks(sums).T
+            fit += objective.constraints.penalty(marks)
+        taken = stage[rows]
+        for choice in nearest:
+            fit[np.arange(len(fit)), taken] = -np.inf
+            choice[rows] = taken = fit.argmax(axis=1)
+    return nearest
 
 
 def _moved(items: np.ndarray, objective: Objective, stage: np.ndarray) -> np.ndarray:
@@ -102,6 +137,8 @@ def _moved(items: np.ndarray, objective: Objective, stage: np.ndarray) -> np.nda
 
 
 def _merged(items: np.ndarray, objective: Objective, stage: np.ndarray) -> np.ndarray:
+    if stage.max() >= MOST_MERGED_STAGES:
+        return stage
     return ahc(stage_sums(items, stage), objective, through_losses=False)[stage]
 
 
@@ -114,9 +151,21 @@ def best_splits(
     items: np.ndarray, objective: Objective, stage: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """Which items lie beyond their stage's best cut in two, and what each stage's cut gains."""
-    order = np.lexsort([projection(items, objective.edges, stage), stage])
+    edges = objective.edges
+    lines = [projection(items, edges, stage)]
+    if edges > 2:
+        lines += list(items[:edges][-_SPLIT_EDGES:] / items[edges])
+    cuts = [_best_cuts(items, objective, stage, line) for line in lines]
+    beyond, gains = map(np.array, zip(*cuts, strict=True))
+    return beyond[gains.argmax(axis=0)[stage], np.arange(len(stage))], gains.max(axis=0)
+
+
+def _best_cuts(
+    items: np.ndarray, objective: Objective, stage: np.ndarray, line: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    order = np.lexsort([line, stage])
     own, lasts = stage[order], np.cumsum(np.bincount(stage)) - 1
-    running = np.cumsum(items[:, order], axis=1)
+    running = np.cumsum(items.take(order, axis=1), axis=1)
     ends = running[:, lasts]
     before = running - np.column_stack([np.zeros(len(items)), ends[:, :-1]])[:, own]
     whole = objective(stage_sums(items, stage))

@@ -61,6 +61,11 @@ def check_width(
             _method_for(block, options.method, name)
 
 
+def log_odds(staged: StagedNode) -> float:
+    """The log prior odds that the rules give a node's staging."""
+    return 0.0 if staged.constraints is None else staged.constraints.log_prior(staged.stage)
+
+
 def _is_fixed(name: str, options: Options) -> bool:
     given = options.staging
     return name in given if isinstance(given, Mapping) else given is not None

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -13,7 +13,7 @@ from cegformula.priors import Prior
 from cegformula.progress import showing, track
 from cegformula.rules import nodes_read
 from cegformula.search import fixed, order
-from cegformula.search.node import check_width, stage_node
+from cegformula.search.node import check_width, log_odds, stage_node
 from cegformula.search.order import Group, Nodes, Ranking
 from cegformula.search.parents import ParentChooser
 from cegformula.staging import Fit, Options, StagedNode
@@ -31,11 +31,10 @@ def select(tree: Tree, cells: Cells, prior: Prior, options: Options) -> Fit:
         groups = order.groups(tree, search.read)
         if all(len(group.variables) == 1 for group in groups):
             return search.fit()
-        if isinstance(options.staging, Mapping) and options.staging:
-            return search.reordered(_order_of_staging(tree, groups, options.staging)).fit()
-        if options.staging in ("saturated", "independent"):
-            return search.reordered(sum((group.first_order() for group in groups), ())).fit()
-        return _fit_best_order(search, groups)
+        settled = [_settled_order(tree, group, options.staging) for group in groups]
+        if all(settled):
+            return search.reordered(sum(settled, ())).fit()
+        return _fit_best_order(search, groups, settled)
 
 
 class _Search:
@@ -60,8 +59,6 @@ class _Search:
 
     def rank(self, group: Group) -> Ranking:
         """The best orders of one group."""
-        if len(group.variables) == 1:
-            return [(0.0, group.nodes)]
         if not self.can_try_all(group):
             return [(0.0, order.spanning_order(group, self.chooser.score))]
         earlier, last = tuple(range(min(group.nodes))), max(group.nodes)
@@ -71,12 +68,21 @@ class _Search:
         inner = _Search(
             self.tree, Cells.from_rows(codes, self.cells.weights), self.prior, self.options
         )
-        inner._check_widths([inner._count(j, earlier + past) for j, past in group.widest()])
 
         def score(node: int, before: Nodes) -> float:
-            return _with_odds(inner._stage(*inner._count(node, earlier + before)))
+            staged = inner._stage(*inner._count(node, earlier + before))
+            return staged.score + log_odds(staged)
 
         return order.best_orders(group, score)
+
+    def check_groups(self, groups: Sequence[Group]) -> None:
+        """Refuse before the order search what would be refused during or after it."""
+        if self.options.method != "auto" and not isinstance(self.options.staging, Mapping):
+            self._check_widths(
+                self._count(j, (*range(min(group.nodes)), *before))
+                for group in groups
+                for j, before in group.widest()
+            )
 
     def can_try_all(self, group: Group) -> bool:
         size, method = len(group.variables), self.options.method
@@ -98,7 +104,7 @@ class _Search:
         table = situations(self.tree, self.cells, node, past)
         return table, self.prior.weights(self.tree, table)
 
-    def _check_widths(self, counted: Sequence[tuple[Situations, np.ndarray]]) -> None:
+    def _check_widths(self, counted: Iterable[tuple[Situations, np.ndarray]]) -> None:
         """Refuse before any time is spent on the nodes that could be searched."""
         for table, weights in counted:
             check_width(self.tree, table, weights, self.options, self.cells.total)
@@ -107,15 +113,19 @@ class _Search:
         return stage_node(self.tree, table, weights, self.options, self.cells.total)
 
 
-def _fit_best_order(search: _Search, groups: Sequence[Group]) -> Fit:
+def _fit_best_order(search: _Search, groups: Sequence[Group], settled: Sequence[Nodes]) -> Fit:
     names = search.tree.names
     notes = [
         f"A group of {len(group.variables)} variables has too many orders to compare, so each "
         "was put after the one that it is most tied to. Write '>' where the order is known."
-        for group in groups
-        if not search.can_try_all(group)
+        for group, nodes in zip(groups, settled, strict=True)
+        if not nodes and not search.can_try_all(group)
     ]
-    ranking = order.joined(search.rank(group) for group in groups)
+    search.check_groups(groups)
+    ranking = order.joined(
+        [(0.0, nodes)] if nodes else search.rank(group)
+        for group, nodes in zip(groups, settled, strict=True)
+    )
     highest, best = ranking[0]
     ties = sum(round(highest - score, order.DECIMALS) == 0 for score, _ in ranking)
     if ties > 1:
@@ -124,32 +134,27 @@ def _fit_best_order(search: _Search, groups: Sequence[Group]) -> Fit:
             "can't choose among them. The nearest to the written order was kept: see res.orders."
         )
     fit = search.reordered(best).fit()
-    offset = sum(map(_with_odds, fit.nodes)) - highest
+    offset = sum(staged.score + log_odds(staged) for staged in fit.nodes) - highest
     orders = tuple((tuple(names[j] for j in nodes), score + offset) for score, nodes in ranking)
     return replace(fit, notes=(*notes, *fit.notes), orders=orders)
 
 
-def _order_of_staging(tree: Tree, groups: Sequence[Group], staging: Mapping[str, object]) -> Nodes:
-    """Paths mean something in one order only, and a staging's keys are in that order."""
-    listed = [tree.index(name) for name in staging]
-    nodes: Nodes = ()
-    for group in groups:
-        own = tuple(j for j in listed if j in group.nodes)
-        if len(group.variables) == 1 or max(listed) < min(group.nodes):
-            own = group.first_order()
-        elif not group.allows(own):
-            raise CEGError(
-                "The paths of a staging depend on the order of "
-                f"{', '.join(tree.names[j] for j in group.nodes)}, which '+' leaves open. Give "
-                "all of res.staging, in its own order, or write '>' for '+', as res.formula does."
-            )
-        nodes += own
-    return nodes
-
-
-def _with_odds(staged: StagedNode) -> float:
-    limits = staged.constraints
-    return staged.score + (0.0 if limits is None else limits.log_prior(staged.stage))
+def _settled_order(tree: Tree, group: Group, staging: object) -> Nodes:
+    """A group's order if it needs no search, or else nothing."""
+    if len(group.variables) == 1 or staging in ("saturated", "independent"):
+        return group.first_order()
+    listed = [tree.index(name) for name in staging] if isinstance(staging, Mapping) else []
+    if max(listed, default=-1) < min(group.nodes):
+        return ()
+    # Paths mean something in one order only, and a staging's keys are in that order.
+    own = tuple(j for j in listed if j in group.nodes)
+    if not group.allows(own):
+        raise CEGError(
+            "The paths of a staging depend on the order of "
+            f"{', '.join(tree.names[j] for j in group.nodes)}, which '+' leaves open. Give all of "
+            "res.staging, in its own order, or write '>' for '+', as res.formula does."
+        )
+    return own
 
 
 def _parent_notes(tree: Tree, nodes: Sequence[StagedNode], options: Options) -> tuple[str, ...]:
