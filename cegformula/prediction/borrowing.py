@@ -12,7 +12,7 @@ from collections.abc import Sequence
 from functools import cached_property
 
 import numpy as np
-from scipy.special import betaincinv, softmax
+from scipy.special import betainc, betaincinv, softmax
 
 from cegformula import regression, scores
 from cegformula.counts import Situations
@@ -91,7 +91,7 @@ class Borrowed:
     def spread(
         self, codes: np.ndarray, situation: np.ndarray, edge: int, alpha: float
     ) -> np.ndarray:
-        """Columns sd, lower and upper of one edge, from the Beta with its mean and variance."""
+        """Columns sd, lower and upper of one edge, worked out without draws."""
         centre = self._centre(self._probabilities(codes), situation)[:, [edge]]
         counts = self._counts[situation]
         total = STRENGTHS + counts.sum(axis=1, keepdims=True)
@@ -100,9 +100,7 @@ class Borrowed:
         within = means * (1 - means) / (total + 1) + (STRENGTHS / total) ** 2 * modelled[:, None]
         chances = self._chances[situation]
         mean, variance = _mixed(chances, means, within)
-        # A small chance of straying swells the variance, yet hardly moves the quantiles.
-        chances[chances[:, 0] < alpha / 2, 0] = 0
-        lower, upper = _beta_limits(*_mixed(chances, means, within), alpha)
+        lower, upper = _limits(chances, means, within, alpha)
         limits = np.minimum(lower, mean), np.maximum(upper, mean)
         return np.column_stack([np.sqrt(variance) * ((mean > 0) & (mean < 1)), *limits])
 
@@ -170,13 +168,28 @@ def _mixed(
     return mean, np.average(variances + (means - mean[:, None]) ** 2, axis=1, weights=chances)
 
 
-def _beta_limits(mean: np.ndarray, variance: np.ndarray, alpha: float) -> np.ndarray:
-    certain = (mean <= 0) | (mean >= 1)
-    inside = np.where(certain, 0.5, mean)
-    # Wider than this, a Beta puts nearly all of its weight at one end.
-    size = np.maximum(inside * (1 - inside) / np.maximum(variance, _SMALLEST**2) - 1, 1)
+def _limits(
+    chances: np.ndarray, means: np.ndarray, variances: np.ndarray, alpha: float
+) -> np.ndarray:
+    """The quantiles of the Beta that has a mixture's mean and variance.
+
+    A small chance of straying swells the variance, yet hardly moves the quantiles. It is left out
+    of that Beta, and its share of each tail is allowed for afterwards.
+    """
+    stray = np.where(chances[:, 0] < alpha / 2, chances[:, 0], 0)
+    rest = np.column_stack([chances[:, 0] - stray, chances[:, 1:]])
+    shapes = _beta_shapes(*_mixed(rest, means, variances))
     tails = np.array([[alpha / 2], [1 - alpha / 2]])
-    return np.where(certain, mean, betaincinv(size * inside, size * (1 - inside), tails))
+    below = betainc(*_beta_shapes(means[:, 0], variances[:, 0]), betaincinv(*shapes, tails))
+    limits = betaincinv(*shapes, (tails - stray * below) / (1 - stray))
+    return np.where((means[:, -1] <= 0) | (means[:, -1] >= 1), means[:, -1], limits)
+
+
+def _beta_shapes(mean: np.ndarray, variance: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    mean = np.clip(mean, _SMALLEST, 1 - _SMALLEST)
+    # Wider than this, a Beta puts nearly all of its weight at one end.
+    size = np.maximum(mean * (1 - mean) / np.maximum(variance, _SMALLEST) - 1, 1)
+    return size * mean, size * (1 - mean)
 
 
 def _parts(codes: np.ndarray) -> list[np.ndarray]:

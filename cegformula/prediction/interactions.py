@@ -76,7 +76,8 @@ class _Residuals:
     def __init__(self, counts: np.ndarray, fitted: np.ndarray) -> None:
         edges = counts.shape[1]
         # Of two edges, one tells all. With more, each is set against the rest.
-        told, self._share = (slice(1), 1) if edges == 2 else (slice(None), 1 - 1 / edges)
+        told = slice(1 if edges == 2 else None)
+        self._share = 1.0 if edges == 2 else 1 - 1 / edges
         expected = counts.sum(axis=1) * fitted.T[told]
         self._errors = np.ascontiguousarray(counts.T[told] - expected)
         self._variances = np.ascontiguousarray(expected * (1 - fitted.T[told]))
@@ -106,6 +107,7 @@ def _best_crossing(codes: np.ndarray, counts: np.ndarray, fitted: np.ndarray) ->
     def net(columns: tuple[int, ...]) -> float:
         return score(columns) - math.log(len(searched) * math.comb(len(searched), len(columns)))
 
+    columns: tuple[int, ...]
     for columns in sorted(combinations(searched, 2), key=score, reverse=True)[:_STARTS]:
         while len(columns) < len(searched) and score(columns) > -np.inf:
             wider = (tuple(sorted({*columns, c})) for c in searched if c not in columns)

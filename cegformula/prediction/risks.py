@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from cegformula.counts import distinct
-from cegformula.errors import CEGError, check_alpha
+from cegformula.errors import CEGError, LimitError, check_alpha
 from cegformula.prediction.laws import summarise
 from cegformula.prediction.predictor import Predictor
 from cegformula.prediction.walk import Paths, Walk
@@ -23,7 +23,8 @@ if TYPE_CHECKING:
 
 # A row with more ways to fill its gaps than this gets a stratified sample of them.
 MOST_COMPLETIONS = 256
-_GAP_DRAWS = 1_000
+MOST_DRAWN_COMPLETIONS = 1_000_000
+_GAP_DRAWS = 500
 _NUMBERS_AT_ONCE = 4_000_000
 _STREAM = 5_011
 
@@ -54,8 +55,8 @@ class Prediction:
         """The event's risk in each row: `mean`, `mean_se`, `mean_ci_lower`, `mean_ci_upper`."""
         check_alpha(alpha)
         predictor, codes = self._predictor, self._cases.codes
-        mean = outcome_means(predictor, codes)[:, predictor.fit.event]
-        figures = np.column_stack([mean, _spreads(predictor, codes, alpha)])
+        spreads = _spreads(predictor, codes, alpha)
+        figures = np.column_stack([_means(predictor, codes)[:, predictor.fit.event], spreads])
         columns = ["mean", "mean_se", "mean_ci_lower", "mean_ci_upper"]
         return pd.DataFrame(self._cases.by_row(figures), self._cases.index, columns)
 
@@ -67,7 +68,7 @@ def predict(
     fit = predictor.fit
     labels = fit.tree.nodes[fit.tree.require_outcome("predict()")].labels
     cases = _cases(predictor, encoder, data, rows)
-    means = outcome_means(predictor, cases.codes)
+    means = _means(predictor, cases.codes)
     if len(labels) > 2:
         columns = pd.Index(labels, tupleize_cols=False)
         return pd.DataFrame(cases.by_row(means), cases.index, columns, copy=False)
@@ -83,7 +84,7 @@ def get_prediction(
     return Prediction(predictor, _cases(predictor, encoder, data, rows))
 
 
-def outcome_means(predictor: Predictor, codes: np.ndarray) -> np.ndarray:
+def _means(predictor: Predictor, codes: np.ndarray) -> np.ndarray:
     """The probability of each outcome level after each history; NaN where it doesn't apply."""
     law = predictor.law(codes.shape[1] - 1)
     means = np.full((len(codes), law.table.counts.shape[1]), np.nan)
@@ -98,13 +99,13 @@ def _spreads(predictor: Predictor, codes: np.ndarray, alpha: float) -> np.ndarra
     fit, law = predictor.fit, predictor.law(codes.shape[1] - 1)
     assert fit.event is not None
     spreads = np.full((len(codes), 3), np.nan)
-    whole = _whole(fit.tree, codes)
-    spreads[whole] = law.spread(codes[whole], fit.event, alpha)
     n_draws = min(_GAP_DRAWS, predictor.posterior.n_draws)
     for rows, paths in _completions(predictor, codes, n_draws):
         risks = law.draws(paths.codes, n_draws, fit.rng(_STREAM + 1))[:, :, fit.event]
         drawn = Paths(paths.row, paths.codes, paths.weights[:, 1:])
         spreads[rows] = summarise(drawn.average(risks, len(rows)), alpha)
+    whole = _whole(fit.tree, codes)
+    spreads[whole] = law.spread(codes[whole], fit.event, alpha)
     return spreads
 
 
@@ -126,6 +127,11 @@ def _completions(
     walk = Walk(fit.tree, laws, {}, range(outcome), MOST_COMPLETIONS, n_draws)
     edges = np.array([len(node.labels) for node in fit.tree.nodes])
     ways = np.exp(np.minimum(gaps[rows] @ np.log(edges), np.log(MOST_COMPLETIONS)))
+    if n_draws and ways.sum() > MOST_DRAWN_COMPLETIONS:
+        raise LimitError(
+            f"These rows' missing values can be filled in {ways.sum():,.0f} ways, and intervals "
+            f"can sum over {MOST_DRAWN_COMPLETIONS:,}. Pass fewer rows at a time, or use predict()."
+        )
     batch = np.cumsum(ways) * edges.max() * (1 + n_draws) // _NUMBERS_AT_ONCE
     batches = np.split(rows, np.flatnonzero(np.diff(batch)) + 1)
     with showing(fit.options.progress):
@@ -141,7 +147,7 @@ def _cases(predictor: Predictor, encoder: Encoder, data: Any, rows: Rows | None)
     if data is not None:
         codes, index = encoder.encode(data, [fit.tree.names[j] for j in asked])
         example, of_row = distinct(codes)
-        return _Cases(histories(fit.tree, codes[example]), of_row, index)
+        return _Cases(_histories(fit.tree, codes[example]), of_row, index)
     if rows is None:
         raise CEGError(
             "This fit holds counts and no rows, because it was loaded from a file or counted "
@@ -150,7 +156,7 @@ def _cases(predictor: Predictor, encoder: Encoder, data: Any, rows: Rows | None)
     codes = fit.recorded.codes[:, asked]
     example, of_cell = distinct(codes)
     of_row = np.append(of_cell, -1)[rows.cell]
-    return _Cases(histories(fit.tree, codes[example]), of_row, rows.index)
+    return _Cases(_histories(fit.tree, codes[example]), of_row, rows.index)
 
 
 def _predictors(tree: Tree) -> list[int]:
@@ -160,7 +166,7 @@ def _predictors(tree: Tree) -> list[int]:
     return [j for j, node in enumerate(tree.nodes[:-1]) if node.variable != hidden]
 
 
-def histories(tree: Tree, asked: np.ndarray) -> np.ndarray:
+def _histories(tree: Tree, asked: np.ndarray) -> np.ndarray:
     """The predictors' codes with a column per node, on the way to a recorded outcome."""
     codes = np.full((len(asked), len(tree.nodes)), SKIPPED, dtype=asked.dtype)
     codes[:, _predictors(tree)] = asked

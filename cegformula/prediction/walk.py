@@ -70,20 +70,23 @@ class Walk:
         # A row's only path needs no weight for an edge that is known: the factor would cancel.
         weighed = met & ((code < 0) | (np.bincount(paths.row)[paths.row] > 1))
         # The last edge is the way round the node.
-        chances = np.ones((len(code), edges + 1, 1 + self.n_draws))
+        chances = np.ones((len(code), edges + 1))
         if weighed.any():
-            chances[weighed, :edges, 0] = law.mean(paths.codes[weighed])
-            if self.n_draws:
-                drawn = law.draws(paths.codes[weighed], self.n_draws, rng)
-                chances[weighed, :edges, 1:] = drawn.transpose(0, 2, 1)
+            chances[weighed, :edges] = law.mean(paths.codes[weighed])
         taken = (code[:, None] == np.arange(edges + 1)) | (code < 0)[:, None]
-        taken &= np.column_stack([met] * edges + [~met]) & (chances[:, :, 0] > 0)
+        taken &= np.column_stack([met] * edges + [~met]) & (chances > 0)
         if node in self.allowed:
             taken &= np.isin(np.arange(edges + 1), self.allowed[node])
         parent, edge = np.nonzero(taken)
         codes = paths.codes[parent]
         codes[:, node] = np.where(edge == edges, SKIPPED, edge)
-        weights = paths.weights[parent] * chances[parent, edge]
+        weights = paths.weights[parent] * chances[parent, edge, None]
+        # The working model's draws are costly, and at a known edge they hardly move the sum.
+        unsure = (weighed & ((code < 0) | (law.estimates is not None)))[parent]
+        if self.n_draws and unsure.any():
+            sources, source = np.unique(parent[unsure], return_inverse=True)
+            drawn = law.draws(paths.codes[sources], self.n_draws, rng)[source, :, edge[unsure]]
+            weights[unsure, 1:] = paths.weights[parent[unsure], 1:] * drawn
         row = paths.row[parent]
         # Rescaled at each step, so that a long path's weight can't underflow.
         weights /= np.bincount(row, weights[:, 0])[row, None]

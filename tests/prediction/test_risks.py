@@ -130,6 +130,12 @@ def test_the_moments_of_a_borrowed_risk_match_its_draws(nhefs):
     np.testing.assert_allclose([lower, upper], np.quantile(draws, [0.025, 0.975], 1), atol=0.02)
 
 
+def test_intervals_over_too_many_completions_are_refused(mersey_fit, monkeypatch):
+    monkeypatch.setattr(risks, "MOST_DRAWN_COMPLETIONS", 2)
+    with pytest.raises(cf.LimitError, match="fewer rows"):
+        mersey_fit.get_prediction(PATHS.assign(birthweight=None)).summary_frame()
+
+
 def test_a_rule_reaches_a_sparse_prediction(nhefs):
     rule = cf.together("death", {"sex": "male"})
     res = cf.ceg("death ~ sex > race > education > exercise > quit", nhefs).fit(rules=[rule])
