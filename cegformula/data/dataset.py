@@ -71,7 +71,7 @@ def prepare(
         if slices and (sliced := source.table(plan, slices)) is not table:
             tree, cells, rows, log = _count(plan, table := sliced, missing, event)
     notes.extend(log)
-    _check_measurements(plan, source, notes)
+    _check_inputs(plan, source, table, notes)
     variables = {name: mark_other_rows(v, table, notes) for name, v in plan.variables.items()}
     encoder = Encoder({node.name: node for node in tree.nodes}, variables)
     finer = _finer(plan, table, slices, rows) if slices else None
@@ -83,13 +83,16 @@ def _slices(plan: Plan, source: Source) -> dict[str, Slices]:
     return {v.name: make_slices(v, source) for v in variables if v.bins is not None}
 
 
-def _check_measurements(plan: Plan, source: Source, notes: Notes) -> None:
-    """A code such as 999 would vanish into the last bin, or into a comparison."""
-    variables = (plan.variables[name] for name in plan.values)
-    sources = (v.source for v in variables if v.bins is not None or v.source.column is None)
-    for column in dict.fromkeys(name for each in sources for name in each.columns):
-        codes = plan.variables[column].listed_codes if column in plan.variables else []
-        suspects.check_measurement(column, source.extremes, codes, notes)
+def _check_inputs(plan: Plan, source: Source, table: Table, notes: Notes) -> None:
+    """A code such as 999 or "." would vanish into a bin, or into a comparison."""
+    for variable in (plan.variables[name] for name in plan.values):
+        expression = variable.source
+        for name in expression.columns if variable.bins or not expression.column else ():
+            codes = plan.variables[name].listed_codes if name in plan.variables else []
+            suspects.check_measurement(name, source.extremes, codes, notes)
+            if not expression.column and table.reader.columns[name].dtype.kind not in "biufmM":
+                values = table.reader.inputs(expression)[name].dropna().unique()
+                suspects.check_compared_words(name, values, expression, notes)
 
 
 def _count(plan: Plan, table: Table, missing: str, event: Any) -> tuple[Tree, Cells, Rows, Notes]:

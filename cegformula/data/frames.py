@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -21,6 +22,7 @@ from cegformula.errors import DataError, listing
 from cegformula.formula.terms import Variable
 
 NO_ROWS = "The data have no rows. Check how they were read, and any subset=."
+_TOTAL = re.compile(r"\s*((grand )?totals?|sum|all|mean|average):?\s*", re.IGNORECASE)
 _MOST_ROWS = 1e15  # beyond this, floating point no longer counts exactly
 _FEWEST_IDENTIFIED = 20  # fewer rows than this may all differ by chance
 
@@ -84,8 +86,20 @@ def open_frame(
         weights = None if weights is None else weights.iloc[kept]
     if not len(frame):
         raise DataError(NO_ROWS)
+    _warn_of_a_total(frame, notes)
     counts = None if weights is None else check_weights(weights, notes)
     return Table(Reader(columns, missing_codes(variables)), counts, frame.index)
+
+
+def _warn_of_a_total(frame: pd.DataFrame, notes: Notes) -> None:
+    """A spreadsheet's last line would count as a person, or double a count table."""
+    first = frame.iloc[:, 0]
+    label = first.iloc[-1]
+    if isinstance(label, str) and _TOTAL.fullmatch(label) and (first == label).sum() == 1:
+        notes.warn(
+            f"The last row says {label!r}, and was counted like any other. If it is a "
+            "spreadsheet's total, remove it with data.iloc[:-1]."
+        )
 
 
 def _weights(columns: Columns, given: Any) -> pd.Series | None:
@@ -188,8 +202,8 @@ def is_debris(number: int, filled: str | None, notes: Notes) -> bool:
     """Decide on rows blank in every column. `filled` is what any real record would have."""
     if filled is None:
         notes.warn(
-            f"Kept {amount(number)} blank in every column, as possible non-respondents. If that "
-            "is spreadsheet debris, remove it first, in pandas with data.dropna(how='all')."
+            f"Took {amount(number)} blank in every column for non-respondents. If that is "
+            "spreadsheet debris, remove it first, in pandas with data.dropna(how='all')."
         )
     else:
         notes.add(f"Left out {amount(number)} blank in every column: a record has its {filled}.")

@@ -8,8 +8,10 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 from cegformula.data.notes import Notes
-from cegformula.data.values import as_number, in_order
+from cegformula.data.values import as_number, in_order, tidy
 from cegformula.errors import listing
+from cegformula.formula.conditions import compared
+from cegformula.formula.expression import Expression
 from cegformula.formula.tokens import quote
 
 _NUMBERS = re.compile(r"-[1-9]|9|-?(9{2,}[6-9]?|9[78]|8{2,}|7{2,})|99+\.9+")
@@ -31,6 +33,22 @@ def check_levels(name: str, levels: Iterable[Any], codes: Sequence[Any], notes: 
     _warn(name, suspects, codes, "as an ordinary level", notes)
 
 
+def check_compared_words(
+    name: str, values: Iterable[Any], source: Expression, notes: Notes
+) -> None:
+    """A comparison with "yes" silently counts "Yes", and "." too, as something else."""
+    words = {value for value in values if isinstance(value, str)}
+    named = {value for column, _, value in compared(source) if column == name} & words
+    folded = {str(word).casefold() for word in named}
+    others = [w for w in words - named if w.casefold() in folded or _WORDS.fullmatch(w)]
+    if named and others:
+        notes.warn(
+            f"{name} is compared with {listing(in_order(named))}, and also holds "
+            f"{listing(in_order(others))}, taken for other answers. To ignore case, write "
+            f"lower({quote(name)}). For missing values, write miss({quote(name)}, codes=[...])."
+        )
+
+
 def check_measurement(
     name: str,
     extremes: Callable[[str, Sequence[float]], tuple[float, float]],
@@ -41,18 +59,18 @@ def check_measurement(
     declared = [number for code in codes if (number := as_number(code)) is not None]
     peeled: list[float] = []
     while True:
-        ends = {end for end in extremes(name, peeled) if math.isfinite(end)}
-        like = [end for end in ends - set(peeled) if _is_like_code(end) or end in declared]
+        ends = {end for end in extremes(name, peeled) if not math.isnan(end)}
+        like = [n for n in ends - set(peeled) if _is_like_code(n) or n in declared]
         if not like:
             break
         peeled += like
     apart = _apart({*peeled, *ends} - set(declared))
-    suspects = [int(number) if number == int(number) else number for number in apart]
+    suspects = [tidy(float(number)) for number in apart]
     _warn(name, suspects, codes, "as an ordinary number", notes)
 
 
 def _is_like_code(number: float) -> bool:
-    return bool(_NUMBERS.fullmatch(f"{number:.10g}"))
+    return math.isinf(number) or bool(_NUMBERS.fullmatch(f"{number:.10g}"))
 
 
 def _apart(numbers: set[float]) -> list[float]:

@@ -92,12 +92,17 @@ def tidy(value: Any) -> Any:
     if isinstance(value, bytes):
         value = value.decode(errors="backslashreplace")
     if isinstance(value, str):
-        return unicodedata.normalize("NFC", value).strip() or BLANK
+        return _spelling(value) or BLANK
     if isinstance(value, Decimal):
         value = float(value)
     if isinstance(value, float) and value.is_integer() and abs(value) < 2**53:
         return int(value)
     return BLANK if pd.isna(value) is True else value
+
+
+def _spelling(text: str) -> str:
+    """Without spaces round it, zero-width ones included, and with its accents composed."""
+    return unicodedata.normalize("NFC", text).replace("\u200b", "").replace("\ufeff", "").strip()
 
 
 def absences(missing: Iterable[Sequence[Any]]) -> dict[Any, Absent]:
@@ -116,7 +121,8 @@ def as_number(value: Any) -> float | None:
         return value
     try:
         # Python reads "1_0" and "nan" as numbers, but nobody's data mean that.
-        number = float(value) if isinstance(value, str) and "_" not in value else np.nan
+        text = isinstance(value, str) and "_" not in value
+        number = float(value.replace("\N{MINUS SIGN}", "-")) if text else np.nan
     except ValueError:
         return None
     return None if np.isnan(number) else number
@@ -125,7 +131,7 @@ def as_number(value: Any) -> float | None:
 def level_key(label: Any, ignore_case: bool = False) -> Any:
     """What identifies a level, as a JSON value: other types, such as dates, go by their text."""
     if isinstance(label, str):
-        text = unicodedata.normalize("NFC", label).strip()
+        text = _spelling(label)
         return text.casefold() if ignore_case else text
     return label if isinstance(label, int | float) else str(label)
 

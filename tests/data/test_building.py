@@ -12,7 +12,7 @@ from cegformula.tree import SKIPPED, UNKNOWN
 from tests import cohorts
 from tests.data.helpers import counts, levels, make, noted, row_paths
 
-pytestmark = pytest.mark.filterwarnings("ignore:Kept .* blank in every column")
+pytestmark = pytest.mark.filterwarnings("ignore:Took .* blank in every column")
 
 GAPS = {"a": ["u", "u", "v", "w"], "x": ["p", "q", "p", None], "y": [0, 1, None, 1]}
 SMOKING = {

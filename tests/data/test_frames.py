@@ -102,12 +102,18 @@ def test_later_changes_to_the_frame_change_nothing():
 
 def test_blank_rows():
     frame = pd.DataFrame({"x": ["a", "b", " ", None], "z": [1, 2, None, None]})
-    with pytest.warns(CEGWarning, match=r"Kept 2 rows blank.*dropna"):
+    with pytest.warns(CEGWarning, match=r"Took 2 rows blank.*dropna"):
         assert make("x", frame).cells.total == 4
     identified = make("x", frame.assign(id=[7, 8, None, None]))
     assert identified.rows.index.tolist() == [0, 1] and noted(identified, "Left out 2 rows")
     weighted = make("x", frame.assign(n=[1, 1, 5, None]), freq_weights="n")
     assert counts(weighted)[("missing",)] == 5 and noted(weighted, "Left out 1 row")
+
+
+def test_a_total_row_is_warned_of():
+    with pytest.warns(CEGWarning, match="last row says 'Total'"):
+        make("x", {"x": ["a", "b", "Total"], "n": [1, 2, 3]}, freq_weights="n")
+    assert not make("x", {"x": ["total", "partial", "total"]}).notes
 
 
 def test_frames_that_cannot_be_used():

@@ -12,7 +12,7 @@ from cegformula.errors import CEGWarning, DataError, LimitError
 from tests.data.helpers import counts, levels, make, noted, row_paths
 
 pytestmark = pytest.mark.filterwarnings(
-    "error::cegformula.errors.CEGWarning", "ignore:Kept .* blank in every column"
+    "error::cegformula.errors.CEGWarning", "ignore:Took .* blank in every column"
 )
 
 
@@ -24,7 +24,7 @@ def column(values, dtype=object):
 
 @pytest.mark.parametrize("dtype", [object, "string", "string[pyarrow]", "category"])
 def test_text_has_one_kind_of_missing_and_one_spelling(dtype):
-    values = ["yes", "yes ", "\u00a0yes", "\u00e9", "e\u0301", None, np.nan, pd.NA, "", " \t"]
+    values = ["yes", "yes ", "\u00a0yes\u200b", "\u00e9", "e\u0301", None, np.nan, pd.NA, "", " \t"]
     fitted = make("x", column(values, dtype))
     assert counts(fitted) == {("observed", "yes"): 3, ("observed", "é"): 2, ("missing",): 5}
     assert noted(fitted, "trimmed or accents unified in x: 3 rows")
@@ -63,6 +63,13 @@ def test_case_is_ambiguous():
     assert counts(make("C(x, levels=['NO', 'YES'], ignore_case=True)", frame))[("YES",)] == 3
 
 
+def test_a_comparison_warns_of_other_spellings_and_of_codes():
+    frame = column(["yes", "Yes", "no", "."])
+    with pytest.warns(CEGWarning, match=r"also holds '\.', 'Yes'"):
+        make("I(x == 'yes')", frame)
+    assert counts(make("miss(x, codes=['.']) > I(lower(x) == 'yes')", frame))["observed", True] == 2
+
+
 def test_words_for_missing_are_ordinary_levels():
     words = ["NA", "None", "nan", "missing", "observed"]
     paths = row_paths(make("x", column([*words, None])))
@@ -79,6 +86,7 @@ def test_words_for_missing_are_ordinary_levels():
         ("x", ["1", "2", "-9"], "['-9']"),
         ("cut(x, [40])", [20.5, 35, 80, 998, 999, -1], "[-1, 998, 999]"),
         ("cut(x, [40])", ["20.5", "35", "80", "999"], "[999]"),
+        ("cut(x, [40])", [20, 35, np.inf], "[inf]"),
         ("I(x > 40)", [20, 35, 80, 999], "[999]"),
     ],
 )
@@ -153,7 +161,7 @@ def test_bins_equal_pandas(right):
 
 
 def test_bin_labels_and_edges():
-    fitted = make("cut(x, [1.5, 2.5])", {"x": [-np.inf, 1.5, np.inf]})
+    fitted = make("cut(x, [1.5, 2.5])", {"x": [-1e300, 1.5, 1e300]})
     assert levels(fitted) == {"x": ["(-inf, 1.5]", "(1.5, 2.5]", "(2.5, inf]"]}
     assert noted(fitted, "No row falls in '(1.5, 2.5]'")
     assert row_paths(make("cut(x, [1.2])", column([1.2], "float32"))) == [("(-inf, 1.2]",)]
@@ -180,7 +188,7 @@ def test_qcut_with_ties():
 
 
 def test_numbers_held_as_text():
-    paths = row_paths(make("cut(x, [2], labels=[0, 1])", column([" 1.5", "1e1", 3, ""])))
+    paths = row_paths(make("cut(x, [2], labels=[0, 1])", column([" \u22121.5", "1e1", 3, ""])))
     assert paths == [("observed", 0), ("observed", 1), ("observed", 1), ("missing",)]
     with pytest.raises(DataError, match="'1,5', '<5'.*decimal"):
         make("cut(x, [2])", column(["1,5", "<5", "3"]))
