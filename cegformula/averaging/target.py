@@ -16,6 +16,8 @@ from cegformula.rules import Constraints
 CONCENTRATION = 5.0
 # With less, a prior centred on very few events would count the rows without one twice.
 _SMOOTHING = 2.0
+# The tight prior is worth this share of the rows, and at most so many on a fork's rarer side.
+_TIGHT_SHARE, _TIGHTEST = 1 / 16, 16
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,7 +25,7 @@ class Target:
     """Units that are free to share stages. A unit is a situation, or several tied by a rule.
 
     A stage's probabilities are a row of forks: take this edge, or a later one. The edges come
-    rarest first, and each fork has a Beta prior. The prior is an even mixture of the two `bases`,
+    rarest first, and each fork has a Beta prior. The prior is an even mixture of the `bases`,
     unless there is a `table`: then it is the Dirichlet that adds up the units' rows. `rules` has
     the units' marks, for `apart`.
 
@@ -48,13 +50,16 @@ class Target:
 
     @cached_property
     def bases(self) -> np.ndarray:
-        """The flat Dirichlet, and Betas of least weight 1 centred on the pooled proportions.
+        """The flat Dirichlet, and loose and tight Betas centred on the pooled proportions.
 
-        Flat alone inflates a rare risk, and centred alone hides a small group at high risk. One
-        centred Dirichlet would not do: a rare edge would make it tight about the common ones too.
+        Flat alone inflates a rare risk, and centred alone hides a small group at high risk. The
+        tight one lets stages differ a little, which many edges would otherwise make too costly.
+        One centred Dirichlet would not do: a rare edge would make it tight about the common ones.
         """
         pooled = _forks(self.counts.sum(axis=0) + _SMOOTHING)
-        return np.stack([_forks(np.ones(self.edges)), pooled / pooled[:, :1]])
+        loose = pooled / pooled[:, :1]
+        tight = loose * (_TIGHT_SHARE * pooled[:, :1]).clip(1, _TIGHTEST)
+        return np.stack([_forks(np.ones(self.edges)), loose, tight])
 
     @cached_property
     def units(self) -> np.ndarray:

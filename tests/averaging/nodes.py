@@ -58,7 +58,10 @@ def _stage(staged, members, prior_is_table):
         parts = [_dirichlet(own, edges, staged.prior[members].sum(axis=0)[edges])]
     else:
         pooled = counts[rules.block == rules.block[members[0]] if rules else slice(None)].sum(0) + 2
-        parts = [_dirichlet(own, edges, np.ones(len(edges))), _centred(own, edges, pooled)]
+        parts = [
+            _dirichlet(own, edges, np.ones(len(edges))),
+            *(_centred(own, edges, pooled, most) for most in (1, 16)),
+        ]
     logs, firsts, seconds = map(np.array, zip(*parts, strict=True))
     shares = np.exp(logs - logs.max())
     moments = (np.average(moment, 0, shares) for moment in (firsts, seconds))
@@ -73,14 +76,16 @@ def _dirichlet(counts, edges, prior):
     return _log_beta(weights) - _log_beta(prior), first, second
 
 
-def _centred(counts, edges, pooled):
+def _centred(counts, edges, pooled, most):
     """The rarest edge against the rest, and then the same among the rest."""
     rarest, *rest = sorted(edges, key=pooled.__getitem__)
     if not rest:
         return _dirichlet(counts, [rarest], np.ones(1))
     fork = np.array([counts[rarest], counts[rest].sum()])
-    log, mean, square = _dirichlet(fork, [0, 1], np.array([1, pooled[rest].sum() / pooled[rarest]]))
-    more, first, second = _centred(counts, rest, pooled)
+    least = min(most, max(1, pooled[rarest] / 16))
+    prior = least * np.array([1, pooled[rest].sum() / pooled[rarest]])
+    log, mean, square = _dirichlet(fork, [0, 1], prior)
+    more, first, second = _centred(counts, rest, pooled, most)
     first, second = first * mean[1], second * square[1]
     first[rarest], second[rarest] = mean[0], square[0]
     return log + more, first, second

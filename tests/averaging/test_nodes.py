@@ -128,6 +128,18 @@ def test_a_lone_situation_has_about_the_interval_of_its_own_rows(counts):
     np.testing.assert_allclose((upper - lower)[0], own[1] - own[0], rtol=0.15)
 
 
+@pytest.mark.parametrize("centre", [[0.002, 0.3, 0.3, 0.4], [0.25] * 4, [0.1] * 10])
+def test_many_edges_that_differ_a_little_are_covered(centre):
+    rng, covered = np.random.default_rng(1), []
+    for _ in range(60):
+        truth = centre * np.exp(rng.normal(0, 0.2, (8, len(centre))))
+        truth /= truth.sum(axis=1, keepdims=True)
+        draws = average(node(rng.multinomial(200, truth)), n_draws=500).draws
+        lower, upper = np.quantile(draws, [0.025, 0.975], axis=0)
+        covered.append((lower <= truth) & (truth <= upper))
+    assert np.mean(covered) >= 0.9
+
+
 def test_chains_that_disagree_run_longer(monkeypatch):
     counts = np.random.default_rng(0).multinomial(30, [0.3, 0.7], 40)
     quick = average(node(counts)).blocks[0].average
