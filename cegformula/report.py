@@ -63,11 +63,12 @@ def write(results: CEGResults, path: str | os.PathLike[str]) -> None:
         outcome=fit.tree.names[-1] if fit.tree.has_outcome else "",
         formula=results.formula,
         n=tables.count(results.nobs),
-        findings=_findings(results, graph),
+        findings=_findings(fit, graph),
         verdicts=[_verdict(fit, finding) for finding in _most_urgent(gaps)],
         more_verdicts=len(gaps) - _MOST_VERDICTS,
         notes=results.notes,
         graph=_graph(graph, note),
+        is_reduced=bool(note),
         positions=_positions(graph),
         reduced=None if note else _reduced(results, graph),
         risks=_image(results.plot_risks) if graph.event else None,
@@ -84,8 +85,8 @@ def write(results: CEGResults, path: str | os.PathLike[str]) -> None:
     write_atomically(path, page)
 
 
-def _findings(results: CEGResults, graph: Ordinal) -> list[str]:
-    fit, groups = results._fit, _last_column(graph)
+def _findings(fit: Fit, graph: Ordinal) -> list[str]:
+    groups = _last_column(graph)
     if fit.event is None:
         stages = sum(staged.n_stages for staged in fit.nodes)
         situations = sum(len(staged.situations) for staged in fit.nodes)
@@ -96,17 +97,21 @@ def _findings(results: CEGResults, graph: Ordinal) -> list[str]:
     sentences = [_overall(fit)]
     if len(groups) == 1:
         return [*sentences, "No groups with different chances were told apart."]
-    evidence = results.bayes_factors["evidence"]
-    return [
-        *sentences,
-        f"The rows fall into {len(groups):,} groups by their chance of {graph.event}. "
-        f"It is highest, {_chance(groups[0])}",
-        f"It is lowest, {_chance(groups[-1])}",
-        "Against a model in which no variable depends on an earlier one, the evidence is: "
-        f"{evidence['independent']}.",
-        "These are associations. The groups were found in these same data, and other groupings "
-        "may fit nearly as well.",
+    highest, lowest = groups[0], groups[-1]
+    sentences += [
+        f"The rows fall into {len(groups):,} groups by their chance of {graph.event}.",
+        f"It is highest, {_chance(highest)}",
+        f"It is lowest, {_chance(lowest)}",
     ]
+    if highest.lower <= lowest.upper:
+        sentences.append("Even these two intervals overlap, so the groups may not truly differ.")
+    if not fit.nodes[-1].fixed:
+        intervals = "allow for that" if graph.averaged else "ignore that, and so are too narrow"
+        sentences.append(
+            "The groups were found in these same data, and other groupings may fit nearly as "
+            f"well. The intervals {intervals}."
+        )
+    return [*sentences, "These are associations, and need not be causes."]
 
 
 def _overall(fit: Fit) -> str:

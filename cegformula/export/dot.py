@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import textwrap
 
 from cegformula.graph import NO_DATA, SINK
 from cegformula.ordinal import Ordinal
@@ -17,6 +18,7 @@ def to_dot(ordinal: Ordinal, labels: str = "level") -> str:
     names[SINK] = "sink"
     lines = [
         "rankdir=LR;",
+        f"graph [fontname=Helvetica, fontsize=9, label={_quote(*textwrap.wrap(drawn.note, 110))}];",
         "node [shape=circle, style=filled, fillcolor=white, fontname=Helvetica, fontsize=11];",
         f'edge [color="{GREY}", fontname=Helvetica, fontsize=10, arrowsize=0.7];',
     ]

@@ -11,6 +11,7 @@ from matplotlib.axes import Axes
 from matplotlib.path import Path
 from matplotlib.text import Text
 
+from cegformula.errors import CEGError
 from cegformula.plots import text
 from cegformula.plots.scene import DASHES, OUTLINE, Curve, Scene
 from cegformula.plots.style import FONT, GREY, INK, WHITE
@@ -30,8 +31,17 @@ def literal(size: float = FONT, bold: bool = False, colour: str = INK) -> dict[s
     }
 
 
+def check_axes(ax: object) -> None:
+    if ax is not None and not isinstance(ax, Axes):
+        raise CEGError(
+            f"ax must be one matplotlib Axes, not a {type(ax).__name__}. Leave it out for a new "
+            "figure, and give other options by name, as in plot(labels='count')."
+        )
+
+
 def draw(scene: Scene, ax: Axes | None = None) -> Axes:
     """Draw at full size in a new figure, or scaled to fit the Axes given."""
+    check_axes(ax)
     if ax is None:
         size = (scene.width / POINTS_PER_INCH, scene.height / POINTS_PER_INCH)
         ax = plt.figure(figsize=size, facecolor=WHITE, layout="none").add_axes((0, 0, 1, 1))

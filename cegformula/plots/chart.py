@@ -11,14 +11,15 @@ import numpy as np
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.font_manager import FontProperties
+from matplotlib.ticker import MaxNLocator
 
 from cegformula.plots import text
-from cegformula.plots.canvas import POINTS_PER_INCH, literal
+from cegformula.plots.canvas import POINTS_PER_INCH, check_axes, literal
 from cegformula.plots.style import BAND, FONT, GREY, INK, SMALL, WHITE
 
 MOST_ROWS = 60
 PANEL = 170.0
-LABEL_ROOM = 250.0
+LABEL_ROOM = 320.0
 _GUTTER = 8.0
 _ROW_GAP = 4.0
 _PAGE = 900.0
@@ -44,6 +45,7 @@ class Row:
 
 def axes(ax: Axes | None, width: float, height: float) -> Axes:
     """The user's Axes, or those of a new figure of this size in points, in the house style."""
+    check_axes(ax)
     if ax is None:
         size = (width / POINTS_PER_INCH, height / POINTS_PER_INCH)
         ax = plt.figure(figsize=size, facecolor=WHITE, layout="constrained").add_subplot()
@@ -152,7 +154,8 @@ def legend(ax: Axes, handles: Sequence[Artist] = ()) -> None:
 def percent_axis(ax: Axes) -> None:
     """Light vertical rules, at ticks that stay between 0 and 100."""
     limits = ax.get_xlim()
-    ax.set_xticks([tick for tick in ax.get_xticks() if 0 <= tick <= 100])
+    ticks = MaxNLocator(7, steps=[1, 2, 5, 10]).tick_values(*limits)
+    ax.set_xticks([tick for tick in ticks if 0 <= tick <= 100])
     ax.set_xlim(limits)
     ax.grid(axis="x", color="#E2E2E2", linewidth=0.5)
     ax.set_axisbelow(True)

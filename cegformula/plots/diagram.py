@@ -13,6 +13,7 @@ from cegformula.plots.style import stage_fills
 
 LABELS = ("level", "count", "probability")
 SINK_NAME = "w∞"
+EXPECTED_COUNTS = " Rows with unknown values are shared out among the counts."
 
 
 @dataclass(frozen=True)
@@ -66,8 +67,9 @@ def diagram(ordinal: Ordinal, labels: str = "level", note: str = "") -> Diagram:
     columns = []
     for node, title in enumerate(ordinal.columns):
         own = {i: position for i, position in shown.items() if position.node == node}
+        arrows = {i: _arrows(ordinal, leaving[i], labels) for i in own}
         vertices = tuple(
-            Vertex(i, p.name, fills[i], _risk(ordinal, p), _arrows(ordinal, leaving[i], labels))
+            Vertex(i, p.name, fills[i], _risk(ordinal, p, arrows[i]), arrows[i])
             for i, p in own.items()
         )
         if vertices:
@@ -89,7 +91,8 @@ def _fold(ordinal: Ordinal) -> tuple[dict[int, list[Edge]], list[str]]:
     steps: dict[int, list[Edge]] = {}
     for edge in ordinal.edges:
         steps.setdefault(ordinal.positions[edge.source].node, []).append(edge)
-    onward, folded = {}, []
+    onward: dict[int, int] = {}
+    folded = []
     for node, edges in steps.items():
         certain = all(e.code == edges[0].code and math.isclose(e.probability, 1) for e in edges)
         if certain and node < len(ordinal.columns) - 1:
@@ -105,11 +108,13 @@ def _fold(ordinal: Ordinal) -> tuple[dict[int, list[Edge]], list[str]]:
     return leaving, folded
 
 
-def _risk(ordinal: Ordinal, position: Position) -> str:
+def _risk(ordinal: Ordinal, position: Position, arrows: tuple[Arrow, ...]) -> str:
+    """A last position's risk, which names the event if no edge does."""
     if position.node < len(ordinal.columns) - 1 or math.isnan(position.risk):
         return ""
     figures = tables.percent_interval(position.risk, position.lower, position.upper)
-    return figures.replace(" (", "% (")
+    named = "" if any(arrow.is_event for arrow in arrows) else f"{ordinal.event}: "
+    return named + figures.replace(" (", "% (")
 
 
 def _arrows(ordinal: Ordinal, edges: list[Edge], labels: str) -> tuple[Arrow, ...]:

@@ -21,6 +21,7 @@ from cegformula.plots.style import FONT, GREY, INK, RED, RULE, TITLE, WHITE
 MOST_EDGES = 1_000
 _LABEL_ROOM = 105.0
 _TITLE_ROOM = 110.0
+_RISK_ROOM = 200.0
 _FAN = 10.0  # from a circle to its labels
 _CLEARANCE = 1.5  # between a label and its own line
 _HEADROOM = 5.0  # between a label and the line above it
@@ -41,7 +42,7 @@ class _Track:
 
     @property
     def height(self) -> float:
-        return text.height(self.label, FONT) + _CLEARANCE + _HEADROOM
+        return text.height(self.label or self.risk, FONT) + _CLEARANCE + _HEADROOM
 
 
 @dataclass(eq=False)
@@ -117,7 +118,9 @@ def _blocks(columns: list[Column]) -> list[list[_Block]]:
                 label = text.wrap(arrow.label, _LABEL_ROOM, FONT)
                 block.tracks.append(_Track(arrow, label, vertex.risk * arrow.is_event, to))
             if vertex.risk and not any(arrow.is_event for arrow in vertex.arrows):
-                block.tracks.append(_Track(None, risk=vertex.risk))
+                block.tracks.append(
+                    _Track(None, risk=text.wrap(vertex.risk, _RISK_ROOM, FONT, True))
+                )
             block.exits = [(track.to, 0.0) for track in block.tracks if track.to]
     return blocks
 
@@ -154,7 +157,7 @@ def _draw_column(
         y = block.y + track.offset
         colour = RED if track.arrow and track.arrow.flagged else INK
         scene.write(start, y - track.height + _HEADROOM, track.label, colour=colour)
-        scene.write(risk_x, y - text.height("", FONT) - _CLEARANCE, track.risk, bold=True)
+        scene.write(risk_x, y - text.height(track.risk, FONT) - _CLEARANCE, track.risk, bold=True)
         stops = [(x - radius * block.movable, block.y), (start - 1, y), (end, y)]
         if track.arrow and track.to:
             arrival = [(door - 5, track.to.y), (door - 3 * bool(track.to.vertex), track.to.y)]

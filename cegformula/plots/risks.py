@@ -5,10 +5,10 @@ from __future__ import annotations
 import numpy as np
 from matplotlib.axes import Axes
 
-from cegformula import describe, tables
-from cegformula.ordinal import stage_risks
+from cegformula import describe, graph, tables
+from cegformula.ordinal import ranking, stage_risks
 from cegformula.plots import chart
-from cegformula.plots.diagram import estimate_words
+from cegformula.plots.diagram import EXPECTED_COUNTS, estimate_words
 from cegformula.plots.style import BLUE, INK, ORANGE
 from cegformula.posterior import Posterior
 
@@ -37,11 +37,20 @@ def plot(posterior: Posterior, ax: Axes | None = None, alpha: float = 0.05) -> A
         rows.append(chart.Row(label, figures, is_stage))
         points.append([*risk, np.nan if is_stage else counts[fit.event] / counts.sum()])
 
-    for stage in sorted(stages, key=lambda stage: -pooled[stage, 0]):
-        add(f"Stage {stage}", staged.stage_counts[stage], pooled[stage], True)
+    first_number = graph.build(fit).n_positions - len(sizes) + 1
+    ranked = ranking(pooled, sizes)
+    for rank in np.flatnonzero(np.isin(ranked, stages)):
+        stage = ranked[rank]
+        add(
+            f"w{first_number + rank} (stage {stage})",
+            staged.stage_counts[stage],
+            pooled[stage],
+            True,
+        )
         for i in sorted(np.flatnonzero(staged.stage[shown] == stage), key=lambda i: -own[i, 0]):
             add(labels[i], table.counts[shown[i]], own[i], False)
     note = f"Lines are {estimate_words(alpha, posterior.averaged)}."
+    note += EXPECTED_COUNTS * fit.recorded.has_unknown
     note += chart.left_out(len(stages), len(sizes), "stages")
     note += chart.left_out(len(shown), len(table), "situations")
     xlabel = f"Probability of {describe.event(fit)} (%)"

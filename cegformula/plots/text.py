@@ -12,16 +12,9 @@ from matplotlib.textpath import text_to_path
 LEADING = 1.3
 # Screens snap letters to pixels, which widens small text.
 _HINTING = 1.07
-# matplotlib's own font has no Chinese, Japanese or Korean.
-_WIDE_FONTS = (
-    "Noto Sans CJK JP",
-    "Noto Sans CJK SC",
-    "Microsoft YaHei",
-    "Malgun Gothic",
-    "Hiragino Sans",
-    "Arial Unicode MS",
-    "WenQuanYi Micro Hei",
-)
+# matplotlib's own font has no Chinese, Japanese or Korean. These have a bold face too, without
+# which matplotlib would log a warning for every picture.
+_WIDE_FONTS = ("Noto Sans CJK JP", "Noto Sans CJK SC", "Microsoft YaHei", "Malgun Gothic")
 
 
 def families() -> list[str]:

@@ -12,7 +12,7 @@ from cegformula.counts import distinct
 from cegformula.errors import LimitError
 from cegformula.ordinal import stage_risks
 from cegformula.plots import canvas, text
-from cegformula.plots.diagram import estimate_words
+from cegformula.plots.diagram import EXPECTED_COUNTS, estimate_words
 from cegformula.plots.scene import MARGIN, Circle, Curve, Scene, through
 from cegformula.plots.style import FONT, GREY, INK, RULE, SMALL, TITLE, stage_fills
 from cegformula.posterior import Posterior
@@ -159,6 +159,7 @@ def _table(
 
 def _note(posterior: Posterior, branches: list[_Branch]) -> str:
     note = "Circles are situations: within a column, one number is one stage. Edges show counts."
+    note += EXPECTED_COUNTS * posterior.fit.recorded.has_unknown
     if any(branch.dashed for branch in branches):
         note += " Dashed edges are missing values."
     if posterior.fit.event is not None:

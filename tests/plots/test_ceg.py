@@ -84,6 +84,12 @@ def test_given_draws_only_the_selected_paths():
     assert "Only the paths with" in " ".join(words(ax))
 
 
+def test_a_risk_names_its_event_when_that_edge_is_hidden():
+    ax = mersey().conditional.plot(given={"survival": "died"})
+    assert risks(ax)[0] == "survival = survived: 97.9% (97.0, 98.7)"
+    assert faults(ax) == []
+
+
 def test_given_that_no_row_matches_is_refused():
     with pytest.raises(cf.CEGError, match="No row has"):
         mersey().plot(given={"miss(mental)": "missing", "mental": "severe"})

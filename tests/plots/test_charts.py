@@ -33,6 +33,12 @@ def test_the_forest_plot_has_the_papers_risks_and_the_observed_proportions():
     assert np.sort(observed[~np.isnan(observed)]) == pytest.approx(100 * np.sort(groups.mean()))
 
 
+def test_the_forest_plot_names_stages_as_the_graph_does():
+    text = shown(mersey().plot_risks())
+    for row in mersey().positions.query("node == 'survival'").itertuples():
+        assert f"{row.position} (stage {row.stage})" in text
+
+
 def test_the_tree_counts_each_path():
     texts = [text.get_text() for text in mersey().conditional.plot_tree().texts]
     assert {"observed: 224", "not severe: 166", "severe: 58"} <= set(texts)
@@ -49,7 +55,7 @@ def test_the_mar_plot_has_the_papers_expected_risks():
 
 def test_the_heat_map_keeps_each_pair_with_its_labels():
     frame = mersey().coclustering("survival")
-    ax = mersey().plot_coclustering("survival")
+    ax = coclustering.plot(frame)
     names = [", ".join(path) for path in frame.index]
     order = [names.index(label.get_text().split(" [")[0]) for label in ax.get_yticklabels()]
     assert np.allclose(ax.images[0].get_array(), 100 * frame.to_numpy()[np.ix_(order, order)])
@@ -79,6 +85,19 @@ def test_charts_with_too_many_rows_say_what_they_leave_out():
     table = pd.concat([mersey().mar_diagnostics().table] * 500)
     assert "of 1,500 situations" in shown(mar.plot(table, "y = 1"))
     assert "too many to name" in shown(coclustering.plot(pd.DataFrame(np.eye(200))))
+
+
+def test_the_mar_plot_counts_the_rows_that_it_cannot_compare():
+    table = mersey().mar_diagnostics().table
+    table.loc[table.index[0], "expected"] = np.nan
+    assert "complete row to match: 1." in shown(mar.plot(table, "y = 1"))
+    assert "No incomplete row" in shown(mar.plot(table.head(1), "y = 1"))
+
+
+@pytest.mark.parametrize("method", ["plot", "plot_risks"])
+def test_something_other_than_axes_is_refused(method):
+    with pytest.raises(cf.CEGError, match="one matplotlib Axes, not a str"):
+        getattr(mersey(), method)("count")
 
 
 def test_a_tree_past_the_limit_is_refused():

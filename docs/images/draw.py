@@ -1,0 +1,11 @@
+"""Redraws the manual's pictures: python docs/images/draw.py"""
+
+from pathlib import Path
+
+import cegformula as cf
+
+folder = Path(__file__).parent
+data = cf.datasets.load("mersey")
+res = cf.ceg("survival ~ birthweight > miss(mental) > mental", data, event="survived").fit()
+res.plot().figure.savefig(folder / "mersey.png", dpi=200)
+res.plot_risks().figure.savefig(folder / "risks.png", dpi=150)
