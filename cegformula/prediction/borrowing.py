@@ -75,17 +75,19 @@ class Borrowed:
         self._terms, self._model = interactions.select(table.codes[:, self._columns], table.counts)
         self._fitted = self._probabilities(table.codes)
         centre = np.vstack([self._centre(self._fitted, np.arange(len(table))), np.ones(edges)])
-        self._shared, self._strays = _weigh_strengths(self._counts, centre)
-        self._chances = np.column_stack(
-            [self._strays @ self._shared, (1 - self._strays) * self._shared]
-        )
+        evidence, self._strays = _weigh_strengths(self._counts, centre)
+        self._for_means = self._with_strays(softmax(evidence))
+        # The working model has seen these rows, so they look closer to it than they are. That
+        # hardly harms a mean, but an interval must give the weak strengths more of a say.
+        self._shared = softmax(evidence - np.log(STRENGTHS[1:]))
+        self._chances = self._with_strays(self._shared)
 
     def mean(self, codes: np.ndarray, situation: np.ndarray) -> np.ndarray:
         """Shape (rows, edges), given the parents' codes and where each row is in the table."""
         centre = self._centre(self._probabilities(codes), situation)
         counts = self._counts[situation]
         n = counts.sum(axis=1, keepdims=True)
-        own = (self._chances[situation] / (STRENGTHS + n)).sum(axis=1)
+        own = (self._for_means[situation] / (STRENGTHS + n)).sum(axis=1)
         return centre + own[:, None] * (counts - n * centre)
 
     def spread(
@@ -99,8 +101,9 @@ class Borrowed:
         modelled = np.concatenate([self._variance(part, edge) for part in _parts(codes)])
         within = means * (1 - means) / (total + 1) + (STRENGTHS / total) ** 2 * modelled[:, None]
         chances = self._chances[situation]
-        mean, variance = _mixed(chances, means, within)
+        _, variance = _mixed(chances, means, within)
         lower, upper = _limits(chances, means, within, alpha)
+        mean = np.average(means, axis=1, weights=self._for_means[situation])
         limits = np.minimum(lower, mean), np.maximum(upper, mean)
         return np.column_stack([np.sqrt(variance) * ((mean > 0) & (mean < 1)), *limits])
 
@@ -121,6 +124,10 @@ class Borrowed:
         fitted = fitted.reshape(len(codes), n_draws, free + 1)
         centre = self._centre(fitted, situation[:, None])
         return dirichlet(rng, strength[:, :, None] * centre + self._counts[situation, None])
+
+    def _with_strays(self, shared: np.ndarray) -> np.ndarray:
+        """Each situation's chance of each strength, given those of the shared ones."""
+        return np.column_stack([self._strays @ shared, (1 - self._strays) * shared])
 
     def _design(self, codes: np.ndarray) -> np.ndarray:
         return self._terms.design(codes[:, self._columns])
@@ -153,11 +160,11 @@ class Borrowed:
 
 
 def _weigh_strengths(counts: np.ndarray, centre: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The chance of each shared strength, and under each the chance that a situation strays."""
+    """Each shared strength's log evidence, and under it the chance that a situation strays."""
     logs = np.column_stack([scores.log_marginal(counts, s * centre) for s in STRENGTHS])
     alone = np.log(_STRAY_CHANCE) + logs[:, :1]
     either = np.logaddexp(alone, np.log1p(-_STRAY_CHANCE) + logs[:, 1:])
-    return softmax(either.sum(axis=0)), np.exp(alone - either)
+    return either.sum(axis=0), np.exp(alone - either)
 
 
 def _mixed(
