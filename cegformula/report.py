@@ -37,8 +37,9 @@ _PRIORS = {
 }
 _SCORES = {"bayes": "marginal likelihood", "bic": "BIC", "aic": "AIC"}
 _VERDICTS = {
-    findings.REJECTED: "The rows that lack it differ from similar rows that record it, so leaving "
-    "them out, or imputing from the predictors alone, may mislead.",
+    findings.REJECTED: "Since the rows that lack it differ from similar ones, leaving "
+    "them out, or imputing from the predictors alone, may mislead. It may still be missing at "
+    "random given the outcome.",
     findings.QUIET_MAR: "Some groups lack it more often than others. Within groups, no difference "
     "was found between rows with and without it, which doesn't prove that there is none.",
     findings.QUIET_MCAR: "No difference was found between rows with and without it, which doesn't "
@@ -146,8 +147,8 @@ def _verdict(fit: Fit, gap: findings.Finding) -> tables.Text:
     meaning = _VERDICTS[findings.NOT_TESTABLE if wording.is_weak(gap) else gap.verdict]
     sentences = [
         f"missing in {tables.count(gap.n_missing)} rows ({share}%).",
-        meaning,
         wording.brief(fit.tree, gap),
+        meaning,
     ]
     return tables.Text(" ".join(filter(None, sentences)), gap.variable)
 
