@@ -69,8 +69,17 @@ request <- function(member, args, target = NULL, figure = NULL) {
   functions <- c(attr(args[["eval_env"]], "functions"),
                  do.call(c, lapply(objects, .subset2, "functions")))
   question <- portable(list(member = member, target = target, args = args, figure = figure))
-  reply <- unserialize(dispatcher()(pack(question), answerer(objects, functions)))
-  for (each in reply$warnings) warning(each)
+  # The warnings of R functions wait until Python has returned, for a handler may jump out.
+  held <- list()
+  answer <- function(question) {
+    withCallingHandlers(answer_python(question, objects, functions), warning = function(each) {
+      each$call <- NULL # it would spell out whole columns
+      held[[length(held) + 1]] <<- each
+      tryInvokeRestart("muffleWarning")
+    })
+  }
+  reply <- unserialize(dispatcher()(pack(question), answer))
+  for (each in c(held, reply$warnings)) warning(each)
   if (!is.null(reply$error)) stop(reply$error)
   value <- reply$value
   if (inherits(value, "named")) return(stats::setNames(value$values, value$names))
@@ -85,15 +94,13 @@ objects_in <- function(x) {
 }
 
 # While it works, Python may ask for an object that it no longer has, or to run an R function.
-answerer <- function(objects, functions) {
-  function(question) {
-    question <- unserialize(question)
-    packed_reply(if (is.null(question$token)) {
-      portable_column(call_function(functions[[question$name]], question$args))
-    } else {
-      .subset2(Find(function(x) .subset2(x, "token") == question$token, objects), "state")
-    })
-  }
+answer_python <- function(question, objects, functions) {
+  question <- unserialize(question)
+  packed_reply(if (is.null(question$token)) {
+    portable_column(call_function(functions[[question$name]], question$args))
+  } else {
+    .subset2(Find(function(x) .subset2(x, "token") == question$token, objects), "state")
+  })
 }
 
 packed_reply <- function(value) {

@@ -44,7 +44,8 @@ plain <- function(x) {
 # The values and functions in `env` that the text may mean. Python takes a column first.
 formula_names <- function(text, env, columns = character()) {
   bare <- gsub("\"(\\\\.|[^\"\\\\])*\"|'(\\\\.|[^'\\\\])*'|`[^`]*`", " ", utf8(text), perl = TRUE)
-  words <- unlist(regmatches(bare, gregexpr("[\\pL.][\\pL\\pN._]*(\\s*(\\(|=(?!=)))?", bare, perl = TRUE)))
+  name_and_sign <- "[\\pL.][\\pL\\pN._]*(\\s*(\\(|=(?!=)))?"
+  words <- unlist(regmatches(bare, gregexpr(name_and_sign, bare, perl = TRUE)))
   called <- unique(sub("\\s*\\($", "", words[endsWith(words, "(")]))
   named <- setdiff(words[!grepl("[(=]$", words)], c(columns, called))
   functions <- look_up(called, env, "function")

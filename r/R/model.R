@@ -49,6 +49,7 @@
 ceg <- function(formula, data, subset = NULL, freq_weights = NULL, missing = "node", event = NULL,
                 prior_size = NULL, prior = "paths", paths = "all", max_parents = "auto") {
   caller <- parent.frame()
+  if (anyNA(event)) refuse('event is NA. Give a level of the outcome: that of addNA() is "<NA>".')
   data <- as_rows(data)
   text <- formula_text(formula, names(data))
   env <- if (is.character(formula)) caller else environment(formula)
@@ -66,7 +67,8 @@ ceg <- function(formula, data, subset = NULL, freq_weights = NULL, missing = "no
 
 chosen_rows <- function(subset, data) {
   if (is.null(subset)) return(NULL)
-  if (is.logical(subset)) return(as_column(if (length(subset) == 1) rep(subset, nrow(data)) else subset))
+  if (isTRUE(subset) || isFALSE(subset)) subset <- rep(subset, nrow(data))
+  if (is.logical(subset)) return(as_column(subset))
   rows <- attr(data, "row.names")
   if (is.character(subset)) subset <- match(subset, rows)
   if (!is.numeric(subset) || anyNA(subset) || any(subset == 0 | abs(subset) > nrow(data))) {
@@ -146,7 +148,7 @@ no_dots <- function(...) {
 #' @param node,data A node's name.
 #' @param first,second,selector Selectors: named lists of levels, such as `list(sex = "male")`.
 #' @param odds The prior odds of a stage that breaks the rule.
-#' @param by The names of earlier nodes.
+#' @param by,expr The names of earlier nodes.
 #' @param ... Must be empty.
 #' @return A `ceg_rule`.
 #' @examplesIf ceg_available()
@@ -163,7 +165,7 @@ together <- function(node, selector) request("together", list(node = node, selec
 
 #' @rdname apart
 #' @export
-within.character <- function(data, by, ...) {
+within.character <- function(data, expr, by = expr, ...) {
   no_dots(...)
   request("within", list(node = data, by = as.list(by)))
 }

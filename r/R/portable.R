@@ -116,7 +116,7 @@ portable_labelled <- function(x) {
 is_user_missing <- function(x) {
   values <- as.vector(unclass(x))
   range <- attr(x, "na_range", exact = TRUE)
-  in_range <- if (is.null(range)) FALSE else !is.na(values) & values >= range[1] & values <= range[2]
+  in_range <- if (is.null(range)) FALSE else (values >= range[1] & values <= range[2]) %in% TRUE
   values %in% attr(x, "na_values", exact = TRUE) | in_range
 }
 

@@ -10,7 +10,7 @@ apart(node, first, second, odds = 0)
 
 together(node, selector)
 
-\method{within}{character}(data, by, ...)
+\method{within}{character}(data, expr, by = expr, ...)
 }
 \arguments{
 \item{node, data}{A node's name.}
@@ -19,7 +19,7 @@ together(node, selector)
 
 \item{odds}{The prior odds of a stage that breaks the rule.}
 
-\item{by}{The names of earlier nodes.}
+\item{by, expr}{The names of earlier nodes.}
 
 \item{...}{Must be empty.}
 }

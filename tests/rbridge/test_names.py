@@ -32,7 +32,7 @@ RENAMED_ARGUMENTS = {
     "predict": {"data": "newdata"},
     "conf_int": {"alpha": "level"},
     "sample": {"n": "nsim", "rng": "seed"},
-    "within": {"node": "data"},
+    "within": {"node": "data", "by": "by"},
     "load": {"eval_env": "env"},
 }
 # R draws on the current device, and a formula has its own environment.

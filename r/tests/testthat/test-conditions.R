@@ -25,5 +25,6 @@ test_that("a wrong object or argument is named", {
   expect_error(fit(model(res), metod = "ahc"), "metod", class = "ceg_error")
   expect_error(bounds(res, list(mental = "severe", mental = "not severe")), "name of its own")
   expect_error(ceg(survival ~ mental, table(mersey)), "freq_weights", class = "ceg_error")
+  expect_error(ceg(survival ~ mental, mersey, event = NA), "<NA>", class = "ceg_error")
   expect_error(confint(res, level = 95), "0.95", class = "ceg_error")
 })

@@ -37,6 +37,8 @@ test_that("R functions work in a formula, for new rows too", {
   expect_equal(age_counts(res), binned(50))
   expect_equal(predict(res, nhefs[1:9, ]), predict(res)[1:9])
   expect_equal(unname(counted(factor(c(0, 1, 1)), ~ I(as.numeric(x) > 1))), c(1, 2))
+  caught <- tryCatch(counted(c("1", "<5"), ~ as.integer(x)), warning = conditionMessage)
+  expect_match(caught, "coercion")
   broken <- function(x) stop("no such age")
   expect_error(ceg(death ~ broken(age), nhefs), "no such age", class = "ceg_data_error")
 })
