@@ -1,6 +1,6 @@
 """How often 95% intervals cover a known truth, and how often noise is called dependence.
 
-python -m benchmarks.coverage [samples for each setting]
+python -m benchmarks.coverage [multiple of the usual number of samples]
 """
 
 import itertools
@@ -12,9 +12,11 @@ from scipy.special import betaincinv
 
 import cegformula as cf
 from benchmarks.timing import table
-from benchmarks.truths import KINDS, RISKS, SHAPES, truth
+from benchmarks.truths import RISKS, SHAPES, truth
 
 ROWS = (500, 5_000)
+# A constant truth gives few stages, which miss together, so it needs the most samples.
+SAMPLES = {"staged": 80, "logistic": 80, "faint": 40, "constant": 200}
 CLAIMS = ("positive", "strong", "very strong")
 
 
@@ -74,22 +76,25 @@ def _ratio(top, bottom):
     return ratio, np.sqrt(((top - ratio * bottom) ** 2).sum()) / bottom.sum()
 
 
-def main(samples):
-    columns = [
-        f"{what} {how}" for what in ("stages", "situations") for how in ("averaged", "conditional")
-    ]
+def _coverage(found, what):
+    (averaged, error), (conditional, _) = found[f"{what} averaged"], found[f"{what} conditional"]
+    return f"**{100 * averaged:.1f}** ± {100 * error:.1f}", f"{100 * conditional:.0f}"
+
+
+def main(multiple):
     rows, noise = [], Counter()
-    for setting in itertools.product((*KINDS, "faint"), SHAPES, RISKS, ROWS):
-        found = simulate(*setting, samples)
-        cells = [f"{100 * found[name][0]:.0f} ± {100 * found[name][1]:.0f}" for name in columns]
-        rows.append([*setting, *cells, f"{found['width averaged'][0] / found['width own'][0]:.2f}"])
+    for setting in itertools.product(SAMPLES, SHAPES, RISKS, ROWS):
+        found = simulate(*setting, round(multiple * SAMPLES[setting[0]]))
+        width = f"{found['width averaged'][0] / found['width own'][0]:.2f}"
+        rows.append([*setting, *_coverage(found, "stages"), *_coverage(found, "situations"), width])
         print(*rows[-1], file=sys.stderr)
         for name in {"claims", "plain claims"} & set(found):
             noise[setting[1], name] += 100 * found[name][0] / len(RISKS) / len(ROWS)
-    table(["Truth", "Situations", "Outcome", "Rows", *columns, "Width / own Beta's"], rows)
+    figures = ["Stages", "conditional", "Situations", "conditional", "Width"]
+    table(["Truth", "Tree", "Outcome", "Rows", *figures], rows)
     claims = [[s, f"{noise[s, 'claims']:.1f}", f"{noise[s, 'plain claims']:.1f}"] for s in SHAPES]
-    table(["Situations", "`evidence` claims dependence, %", "Plain Bayes factor over 3, %"], claims)
+    table(["Tree", "`evidence` claims dependence, %", "Plain Bayes factor over 3, %"], claims)
 
 
 if __name__ == "__main__":
-    main(int(sys.argv[1]) if sys.argv[1:] else 100)
+    main(float(sys.argv[1]) if sys.argv[1:] else 1)

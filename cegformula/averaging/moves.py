@@ -12,7 +12,7 @@ from cegformula.averaging.target import CONCENTRATION, Target
 
 _TINY = 1e-300
 # In `reassign`, a stage lighter than this neither gains nor loses units.
-_LIGHTEST = 0.1
+_LIGHTEST = 0.25
 _WEIGHTS = np.geomspace(30, _LIGHTEST, 1024)
 _HEAVIER = CONCENTRATION * exp1(_WEIGHTS)  # the expected number of heavier empty stages
 
@@ -20,7 +20,8 @@ _HEAVIER = CONCENTRATION * exp1(_WEIGHTS)  # the expected number of heavier empt
 class Moves:
     def __init__(self, target: Target, rng: np.random.Generator) -> None:
         self.target, self.rng = target, rng
-        self._rows, row_of = np.unique(target.counts, axis=0, return_inverse=True)
+        rows, row_of = np.unique(target.counts, axis=0, return_inverse=True)
+        self._rows = np.vstack([rows.T, np.ones(len(rows))])
         self._row_of = row_of.ravel()
         self._least = target.units.min(axis=0)
         self._roots = np.sqrt(_smoothed(target.counts))
@@ -48,13 +49,11 @@ class Moves:
         # A last column for the log weight lets one product give the log odds.
         terms = np.zeros((*live.shape, self.target.edges + 1))
         terms[live, :-1] = np.log(self.target.draw(rng, tallies[live]) + _TINY)
-        terms[..., -1] = np.log(weights, where=live, out=np.full(live.shape, -1e100))
-        rows = np.vstack([self._rows.T, np.ones(len(self._rows))])
-        log_odds = (terms.transpose(1, 0, 2).reshape(-1, len(rows)) @ rows).reshape(
-            -1, len(state), len(self._rows)
-        )
-        below = _cumulative(log_odds)[:, :, self._row_of]
-        chosen = (below < rng.random(state.shape, dtype=np.float32) * below[-1]).sum(axis=0)
+        terms[..., -1] = np.log(weights, where=live, out=np.full(live.shape, -1e30))
+        log_odds = terms.transpose(1, 0, 2).reshape(-1, len(self._rows)) @ self._rows
+        below = _cumulative(log_odds.reshape(*live.T.shape, -1)).take(self._row_of, axis=2)
+        passed = below < rng.random(state.shape, dtype=np.float32) * below[-1]
+        chosen = passed.view(np.uint8).sum(axis=0, dtype=np.min_scalar_type(len(passed)))
         return np.where(live[chains, state] & live[chains, chosen], chosen, state)
 
     def scan(self, state: np.ndarray) -> np.ndarray:
@@ -148,8 +147,8 @@ def _smoothed(counts: np.ndarray) -> np.ndarray:
 
 def _cumulative(log_odds: np.ndarray) -> np.ndarray:
     """Running sums of the odds along the first axis, scaled so that the largest is 1."""
-    log_odds -= log_odds.max(axis=0)
-    sums = np.exp(np.maximum(log_odds, -60).astype(np.float32))
+    sums = np.subtract(log_odds, log_odds.max(axis=0), out=np.empty(log_odds.shape, np.float32))
+    np.exp(sums.clip(-60, 0, out=sums), out=sums)  # subnormal numbers are slow
     for row in range(1, len(sums)):  # several times faster than cumsum along this axis
         sums[row] += sums[row - 1]
     return sums

@@ -9,6 +9,7 @@ from cegformula.averaging.moves import Moves, renumber
 from cegformula.averaging.target import Target
 from cegformula.progress import track
 
+_CHAINS = ((40, 32), (200, 16), (10_000, 8), (np.inf, 4))  # for up to so many units
 WARM_UP = 16
 KEPT = 32  # states of each chain, however long it runs
 # The share of an estimate's posterior variance that may lie between half-chains: each half must
@@ -62,8 +63,9 @@ class Sampled:
         for stagings in self._kept.reshape(-1, KEPT // 2, len(self.target)):
             stages, stage = self.target.stages(stagings)
             mean, variance = self.target.moments(stages)
-            means.append(mean[stage].mean(axis=0))
-            variances.append(variance[stage].mean(axis=0) + mean[stage].var(axis=0))
+            given = mean.take(stage, axis=0)
+            means.append(given.mean(axis=0))
+            variances.append(variance.take(stage, axis=0).mean(axis=0) + given.var(axis=0))
         between = np.var(means, axis=0)
         shares = between / (between + np.mean(variances, axis=0) + 1e-300)
         # The largest of many noisy shares overstates the truth by up to this factor.
@@ -72,7 +74,7 @@ class Sampled:
 
 
 def _starts(target: Target, start: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    chains = 32 if len(target) <= 50 else 16 if len(target) <= 5_000 else 4
+    chains = next(chains for units, chains in _CHAINS if len(target) <= units)
     state = rng.integers(np.arange(1, chains + 1)[:, None], size=(chains, len(target)))
     if len(target.rules.log_odds):
         # Cutting a lawful staging further keeps it lawful.

@@ -66,14 +66,17 @@ class Target:
         """A row for each unit: a 1, the forks of its counts and of its table row, and its marks."""
         parts = [self.counts] if self.table is None else [self.counts, self.table]
         forks = [_forks(part).reshape(len(self), -1) for part in parts]
-        return np.column_stack([np.ones(len(self)), *forks, self.rules.marks])
+        return np.asfortranarray(np.column_stack([np.ones(len(self)), *forks, self.rules.marks]))
 
     def tally(self, stagings: np.ndarray, spare: int = 0) -> np.ndarray:
         """Shape (stagings, stages, columns), with `spare` empty stages at the end."""
         n, width = len(stagings), int(stagings.max()) + 1 + spare
-        slots = stagings + width * np.arange(n)[:, None]
-        sums = [np.bincount(slots.ravel(), np.tile(one, n), n * width) for one in self.units.T]
-        return np.stack(sums, axis=-1).reshape(n, width, -1)
+        slots = (stagings + width * np.arange(n)[:, None]).ravel()
+        tallies, column = np.empty((n * width, self.units.shape[1])), np.empty(stagings.shape)
+        for i, own in enumerate(self.units.T):
+            column[:] = own
+            tallies[:, i] = np.bincount(slots, column.ravel(), n * width)
+        return tallies.reshape(n, width, -1)
 
     def stages(self, stagings: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The tallies of all stages of some stagings, and the row that each unit is in."""
