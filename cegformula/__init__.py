@@ -6,8 +6,7 @@ from cegformula.estimate import Estimate
 from cegformula.model import CEG, ceg, load
 from cegformula.results import CEGResults
 from cegformula.rules import apart, together, within
-
-__version__ = "0.1.0"
+from cegformula.version import __version__
 
 __all__ = [
     "CEG",
@@ -18,6 +17,7 @@ __all__ = [
     "Estimate",
     "FormulaError",
     "LimitError",
+    "__version__",
     "apart",
     "ceg",
     "datasets",

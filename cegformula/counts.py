@@ -40,7 +40,7 @@ class Cells:
 
 @dataclass(frozen=True, eq=False)
 class Finer:
-    """The cells split further, by about ten slices of each binned variable's raw values.
+    """The cells split further, by narrow slices of each binned variable's raw values.
 
     Row i is a part of cell `cell[i]`. `slices` has a column for each of `variables` (negative
     where it has no value), and `centres[v][s]` is a typical raw value of slice s.

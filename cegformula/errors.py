@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import difflib
+import functools
 import os
 import sys
 import warnings
@@ -40,7 +41,8 @@ class CEGWarning(UserWarning):
 
 def warn(message: str) -> None:
     """Issue a `CEGWarning` that points at the user's own line."""
-    package = os.path.dirname(__file__) + os.sep
+    # A cached property puts a frame of functools between two of ours.
+    package = (os.path.dirname(__file__) + os.sep, functools.__file__)
     frame, level = sys._getframe(), 1
     while frame.f_back is not None and frame.f_code.co_filename.startswith(package):
         frame, level = frame.f_back, level + 1

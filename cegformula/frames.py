@@ -14,6 +14,7 @@ from cegformula.errors import LimitError
 from cegformula.ordinal import Ordinal
 from cegformula.posterior import Posterior
 from cegformula.priors import Prior
+from cegformula.search import fixed
 from cegformula.staging import Fit
 from cegformula.tree import Tree
 
@@ -113,7 +114,7 @@ def coclustering(posterior: Posterior, node: int) -> pd.DataFrame:
             f"{tree.names[node]} has {len(table):,} situations, and a square table can hold "
             f"{MOST_COCLUSTERED:,}. Give the model a smaller max_parents."
         )
-    paths = pd.Index(_objects(tree.paths(table.parents, table.codes)), tupleize_cols=False)
+    paths = pd.Index(_objects(fixed.paths(tree, table)), tupleize_cols=False)
     return pd.DataFrame(posterior.node(node).coclustering(), paths, paths, copy=True)
 
 

@@ -12,7 +12,7 @@ from cegformula.counts import sum_by
 from cegformula.errors import CEGError, LimitError
 from cegformula.graph import NO_DATA, SINK, Graph, Layer
 from cegformula.staging import Fit
-from cegformula.tree import OBSERVED, Label, Selector, matches
+from cegformula.tree import Label, Selector, matches
 
 if TYPE_CHECKING:
     from cegformula.posterior import Posterior
@@ -152,7 +152,7 @@ def _edges(
             node.labels[code],
             float(counts[p, code]),
             float(chances[p, code]),
-            dashed=node.kind == "reason" or (node.kind == "miss" and code != OBSERVED),
+            dashed=node.is_missing(code),
         )
         for p, code in np.argwhere(shown).tolist()
     ]

@@ -39,6 +39,7 @@ class Prior:
     size: float
     path_list: PathList | None = None
     given: Mapping[str, tuple[np.ndarray, np.ndarray]] = field(default_factory=dict)
+    _totals: dict[frozenset[str], float] = field(default_factory=dict, init=False, repr=False)
 
     @property
     def observed_only(self) -> bool:
@@ -77,8 +78,15 @@ class Prior:
             elif not known.keys().isdisjoint(part):
                 even = self.kind == "edges"
                 shares *= _paths_through(tree, part, known, even)
-                shares /= _paths_through(tree, part, {}, even)
+                shares /= 1 if even else self._all_paths(tree, part)
         return np.maximum(shares, _LIGHTEST)
+
+    def _all_paths(self, tree: Tree, part: Sequence[int]) -> float:
+        """Remembered, since a search for parents or orders asks thousands of times."""
+        names = frozenset(tree.names[j] for j in part)
+        if names not in self._totals:
+            self._totals[names] = float(_paths_through(tree, part, {}, even_edges=False))
+        return self._totals[names]
 
 
 def _paths_through(

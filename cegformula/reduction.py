@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from dataclasses import replace
+from itertools import compress
 from numbers import Real
 from typing import TYPE_CHECKING, Any
 
@@ -15,6 +16,7 @@ from cegformula.errors import CEGError
 from cegformula.ordinal import Ordinal
 from cegformula.reduced import paths, simplify
 from cegformula.reduced.view import View
+from cegformula.search import fixed
 from cegformula.tables import Summary, Table, Text, count, percent_interval
 from cegformula.tree import Path, Selector
 
@@ -48,7 +50,7 @@ class Reduction:
             new = replace(fit, nodes=(*fit.nodes[:-1], simpler.staged), notes=(*fit.notes, note))
             self.results = type(fitted)(fitted.model, new, fitted._averaged)
         own = staged.situations
-        self.nonconforming: list[Path] = fit.tree.paths(own.parents, own.codes[simpler.moved])
+        self.nonconforming: list[Path] = list(compress(fixed.paths(fit.tree, own), simpler.moved))
         self.bayes_factor = math.exp(simpler.log_bayes_factor)
         self._moved = [
             (words, count(n))

@@ -14,7 +14,7 @@ import jinja2
 import matplotlib.pyplot as plt
 from matplotlib.axes import Axes
 
-from cegformula import __version__, describe, missingness, tables
+from cegformula import describe, missingness, tables
 from cegformula.errors import LimitError
 from cegformula.export.svg import to_svg
 from cegformula.files import write_atomically
@@ -23,6 +23,7 @@ from cegformula.ordinal import Ordinal, Position
 from cegformula.plots import ceg
 from cegformula.staging import Fit
 from cegformula.tables import Table
+from cegformula.version import __version__
 
 if TYPE_CHECKING:
     from cegformula.results import CEGResults

@@ -170,7 +170,7 @@ class CEGResults:
         """The Bayes factor, likelihood ratio and differing stages of two fits on the same rows."""
         if not isinstance(other, CEGResults):
             raise CEGError(f"compare() takes the result of fit(), not a {type(other).__name__}.")
-        return comparison.compare(self._fit, other._fit)
+        return comparison.compare(self._fit, other._fit, self._criteria, other._criteria)
 
     def summary(self, alpha: float = 0.05) -> Summary:
         """The analysis on one page. It prints as text, and has HTML, LaTeX and CSV forms."""
@@ -183,12 +183,14 @@ class CEGResults:
     def predict(self, data: Any = None) -> pd.Series | pd.DataFrame:
         """The risk of each row, by default the fitted ones; a column per level beyond two."""
         counted = self.model._data
-        return prediction.predict(self._predictor, counted.encoder, data, counted.rows)
+        return prediction.predict(self._predictor, counted.encoder, _rows(data), counted.rows)
 
     def get_prediction(self, data: Any = None) -> Prediction:
         """Each row's risk with its uncertainty: call `summary_frame()` on the result."""
         counted = self.model._data
-        return prediction.get_prediction(self._predictor, counted.encoder, data, counted.rows)
+        return prediction.get_prediction(
+            self._predictor, counted.encoder, _rows(data), counted.rows
+        )
 
     def probability(
         self, event: Selector, given: Selector | None = None, alpha: float = 0.05
@@ -242,7 +244,7 @@ class CEGResults:
     def impute(self, data: Any, m: int = 20, rng: Any = 0) -> list[pd.DataFrame]:
         """`m` copies of a frame, with its missing values drawn from the posterior under MAR."""
         encoder = self.model._data.encoder
-        return ignorability.impute(self._posterior, encoder, data, m, seed_from(rng))
+        return ignorability.impute(self._posterior, encoder, _rows(data), m, seed_from(rng))
 
     def mar_diagnostics(self, alpha: float = 0.05) -> MARDiagnostics:
         """Whether "missing at random" is believable, for each incomplete variable."""
@@ -288,9 +290,11 @@ class CEGResults:
             labels: What the edges show: `"level"`, `"count"` or `"probability"`.
             given: A selector. Only the part of the graph that those rows pass through is drawn.
         """
-        from cegformula.plots import ceg
+        from cegformula.plots import ceg, diagram
 
         drawn, note = self._drawable(given)
+        if labels == "count" and self._fit.recorded.has_unknown:
+            note = (note + diagram.EXPECTED_COUNTS).strip()
         return ceg.plot(drawn, ax, labels, note)
 
     def plot_tree(self, ax: Axes | None = None) -> Axes:
@@ -310,7 +314,11 @@ class CEGResults:
         """Draw `coclustering` for a node, by default the last."""
         from cegformula.plots import coclustering
 
-        return coclustering.plot(self.coclustering(node or self._fit.tree.names[-1]), ax)
+        tree = self._fit.tree
+        name = tree.names[-1] if node is None else node
+        table = self._fit.nodes[tree.index(name)].situations
+        words = describe.paths(tree, table.parents, table.codes)
+        return coclustering.plot(self.coclustering(name).set_axis(words), ax)
 
     def plot_sensitivity(
         self,
@@ -395,3 +403,12 @@ class CEGResults:
         reduced, cut = self.reduce()._view.drawable(given)
         note = f"Reduced graph: the full one has {self._graph.n_positions:,} positions. {cut}"
         return reduced, (zoom + note).strip()
+
+
+def _rows(data: Any) -> Any:
+    """New rows as given, or converted if they are R's."""
+    if not type(data).__module__.startswith("rpy2."):
+        return data
+    from cegformula.rbridge.convert import rows_from_r
+
+    return rows_from_r(data)

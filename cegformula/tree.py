@@ -71,6 +71,10 @@ class Node:
             return spelt[0]
         raise CEGError(f"{self.name} has no level {label!r}. {suggestion(label, self.labels)}")
 
+    def is_missing(self, code: int) -> bool:
+        """Whether an edge says that the variable is missing."""
+        return self.kind == "reason" or (self.kind == "miss" and code != OBSERVED)
+
     @cached_property
     def _codes(self) -> dict[Label, int]:
         return {label: code for code, label in enumerate(self.labels)}
@@ -115,8 +119,11 @@ class Tree:
 
     def gate_nodes(self, node: int) -> tuple[int, ...]:
         """The earlier nodes that decide whether a path meets this one."""
-        gate = self.nodes[node].gate
-        return () if gate is None else tuple(self.index(name) for name in gate.nodes)
+        return self._gate_nodes[node]
+
+    @cached_property
+    def _gate_nodes(self) -> list[tuple[int, ...]]:
+        return [tuple(map(self.index, node.gate.nodes if node.gate else ())) for node in self.nodes]
 
     @cached_property
     def linked_parts(self) -> tuple[tuple[int, ...], ...]:

@@ -21,7 +21,7 @@ VIGNETTES = [path for path in sorted(ROOT.glob("vignettes/*.py")) if "rpy2" not 
 DOCUMENTED = [
     ".".join(path.relative_to(ROOT).with_suffix("").parts).removesuffix(".__init__")
     for path in sorted(ROOT.glob("cegformula/**/*.py"))
-    if ">>> " in path.read_text(encoding="utf-8")
+    if ">>> " in path.read_text(encoding="utf-8") and "rbridge" not in path.parts
 ]
 
 

@@ -31,7 +31,7 @@ def plot(frame: pd.DataFrame, ax: Axes | None = None) -> Axes:
         ax.set(xticks=[], yticks=[])
         ax.set_xlabel(f"{len(frame):,} situations, too many to name", **literal())
     else:
-        ax = _labelled_axes(ax, [_words(frame.index[i]) for i in order])
+        ax = _labelled_axes(ax, [frame.index[i] for i in order])
     image = ax.imshow(shared, cmap="Blues", vmin=0, vmax=100, interpolation="none", aspect="auto")
     ax.spines[:].set_visible(True)
     key = ax.figure.colorbar(image, cax=ax.inset_axes((1.04, 0, 0.035, 1)))
@@ -42,10 +42,6 @@ def plot(frame: pd.DataFrame, ax: Axes | None = None) -> Axes:
             look = literal(SMALL, colour=WHITE if value > 55 else INK)
             ax.text(column, row, f"{value:.0f}", ha="center", va="center", **look)
     return ax
-
-
-def _words(path: object) -> str:
-    return ", ".join(map(str, path)) if isinstance(path, tuple) else str(path)
 
 
 def _labelled_axes(ax: Axes | None, names: list[str]) -> Axes:

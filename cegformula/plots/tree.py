@@ -17,7 +17,6 @@ from cegformula.plots.scene import MARGIN, Circle, Curve, Scene, through
 from cegformula.plots.style import FONT, GREY, INK, RULE, SMALL, TITLE, stage_fills
 from cegformula.posterior import Posterior
 from cegformula.staging import Fit
-from cegformula.tree import OBSERVED
 
 MOST_PATHS = 300
 _RADIUS = 6.5
@@ -99,7 +98,7 @@ def _grow(fit: Fit, cells: np.ndarray, step: int, label: str, dashed: bool) -> _
     branch = _Branch(step, label, dashed, j, stage, counts)
     for code in np.flatnonzero(counts).tolist() if j < last else []:
         words = text.wrap(f"{node.labels[code]}: {tables.count(counts[code])}", _LABEL_ROOM, FONT)
-        missing = node.kind == "reason" or (node.kind == "miss" and code != OBSERVED)
+        missing = node.is_missing(code)
         branch.children.append(_grow(fit, cells[codes == code], j, words, missing))
     return branch
 

@@ -16,6 +16,7 @@ from cegformula.ordinal import Edge, Ordinal, Position, ranking, selected_cells,
 from cegformula.posterior import Posterior
 from cegformula.reduced.diagram import Ask, Visit, cut_short, onward, visits
 from cegformula.reduced.paths import Paths
+from cegformula.search import fixed
 from cegformula.tables import percent
 from cegformula.tree import Selector
 
@@ -43,10 +44,10 @@ class View:
         final = self._final_positions()
         rank = {stage: i for i, stage in enumerate(final)}
         ends = [visit for visit in self._visits() if not isinstance(visit.part, Ask)]
-        rows = []
+        named, rows = fixed.paths(tree, table), []
         for visit in sorted(ends, key=lambda visit: rank[self._stage(visit)]):
             p = final[self._stage(visit)]
-            n, paths = table.n[visit.rows].sum(), tree.paths(table.parents, table.codes[visit.rows])
+            n, paths = table.n[visit.rows].sum(), [named[row] for row in visit.rows]
             rows.append((self._words(visit), p.name, p.stage, n, p.risk, p.lower, p.upper, paths))
         columns = ["rule", "position", "stage", "n", "risk", "ci_lower", "ci_upper", "paths"]
         return pd.DataFrame(rows, columns=columns)
