@@ -53,7 +53,7 @@ def main():
     rows = [(e, *(f"{rate:.1%}" for rate in hit_rates(e, 1000))) for e in (2, 3, 4)]
     table(("Edges", "Heuristic finds the optimum", "AHC finds it"), rows)
     rows = []
-    for situations, nodes in ((64, 100), (300, 50), (1024, 20), (2048, 6)):
+    for situations, nodes in ((64, 100), (600, 50), (1024, 20), (2048, 6)):
         for edges in (2, 3, 5):
             lead = leads(situations, edges, nodes)
             figures = (f"{round(x, 2) + 0:.2f}" for x in (lead.min(), np.median(lead)))

@@ -6,6 +6,7 @@ Name sections to run only those: `python -m benchmarks.speed_search cegpy deep`.
 import sys
 import tempfile
 import tracemalloc
+from importlib.util import find_spec
 from pathlib import Path
 
 import numpy as np
@@ -154,6 +155,8 @@ def main(wanted):
             continue
         if section in (stages, orders) and not has_stagedtrees():
             print(f"R can't load stagedtrees, so the {section.__name__} table is left out.\n")
+        elif section is cegpy and not find_spec("cegpy"):
+            print("cegpy is not installed, so its table is left out.\n")
         else:
             section()
 

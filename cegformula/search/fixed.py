@@ -51,7 +51,7 @@ def check(tree: Tree, staging: Any) -> None:
         )
 
 
-def parents(tree: Tree, node: int, given: Sequence[Sequence[Path]]) -> tuple[int, ...]:
+def parents(tree: Tree, node: int, given: Sequence[Sequence[Any]]) -> tuple[int, ...]:
     """The nodes that the paths of a given staging speak of."""
     first = next((path for stage in given for path in stage), None)
     if first is None or not all(_is_pair(tree, step) for step in first):

@@ -13,8 +13,10 @@ from cegformula.scores import stage_scores
 from cegformula.search.subsets import best_of_all, stepwise
 from cegformula.staging import Options
 
-QUICK_NODES = 10
 MOST_NODES = 16
+# Scoring a parent set costs about as much as adding up its situations, and this many more.
+_OVERHEAD_SITUATIONS = 3_000
+_AFFORDABLE_SITUATIONS = 5_000_000
 
 
 def best_staging(
@@ -45,12 +47,14 @@ def best_staging(
             f'method="exact" can choose among at most {MOST_NODES} parents, but {name} has '
             f'{len(varying)}. Use method="auto".'
         )
-    exhaustive = options.method == "exact" or len(varying) <= QUICK_NODES
+    work = 2 ** len(varying) * (len(table) + _OVERHEAD_SITUATIONS)
+    exhaustive = options.method == "exact" or work <= _AFFORDABLE_SITUATIONS
     if exhaustive:
         parents = best_of_all(varying, len(varying), score)
     else:
-        starts = ((), tuple(varying))
-        parents = max((stepwise(varying, len(varying), score, s) for s in starts), key=score)
+        # Rules that forbid one stage for all allow no first step, so work back from all parents.
+        start = () if score(()) > -np.inf else tuple(varying)
+        parents = stepwise(varying, len(varying), score, start)
     if score(parents) == -np.inf:
         raise CEGError(
             f'No Bayesian network that was tried obeys the rules for {name}. Drop staging="bn" '

@@ -10,8 +10,6 @@ from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass
 from itertools import groupby
 
-import numpy as np
-
 from cegformula.errors import CEGError
 from cegformula.progress import track
 from cegformula.tree import Tree
@@ -121,7 +119,7 @@ def spanning_order(group: Group, score: Callable[[int, tuple[Nodes, ...]], float
         node = group.variables[second][-1]
         return score(node, (group.variables[first],)) - score(node, ())
 
-    strongest = np.zeros(size)
+    strongest = [0.0] * size
     placed: list[int] = []
     for _ in track(range(size), "Ordering"):
         placed.append(max(group.ready(placed), key=lambda v: round(strongest[v], DECIMALS)))
