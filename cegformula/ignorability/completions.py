@@ -12,8 +12,8 @@ from cegformula.errors import LimitError, listing
 from cegformula.priors import Prior
 from cegformula.tree import SKIPPED, UNKNOWN, Tree
 
-# Completions beyond the one that every row has, times the nodes of the tree.
-MOST_STEPS = 3_000_000
+# Completions beyond the one that every row has, times the nodes that have a choice of edges.
+MOST_STEPS = 2_000_000
 # A completion that is all but impossible still keeps its place in the table.
 _LIGHTEST = 1e-12
 
@@ -126,12 +126,12 @@ def _check_size(tree: Tree, codes: np.ndarray) -> None:
     edges = np.array([len(node.labels) for node in tree.nodes], dtype=float)
     unknown = (codes == UNKNOWN) & (edges > 1)
     extra = np.expm1(np.minimum(unknown @ np.log(edges), 600)).sum()
-    most = MOST_STEPS // len(tree.nodes)
+    most = MOST_STEPS // max(1, int((edges > 1).sum()))
     if extra > most:
         worst = np.argsort(-unknown.sum(axis=0), kind="stable")[: unknown.any(axis=0).sum()]
         raise LimitError(
-            f"The missing values can be filled in {extra + len(codes):.3g} ways, and a tree of "
-            f"{len(tree.nodes)} nodes can sum over about {most:,}. Leave out, or merge the levels "
+            f"The missing values can be filled in {extra + len(codes):.3g} ways, and this tree can "
+            f"sum over about {most:,}. Leave out, or merge the levels "
             f"of, some of {listing([tree.names[j] for j in worst], 5)}. A fit with "
             'missing="node" has no such limit.'
         )

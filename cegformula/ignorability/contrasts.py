@@ -10,7 +10,7 @@ from cegformula.counts import Cells
 from cegformula.errors import CEGError
 from cegformula.estimate import Estimate
 from cegformula.ignorability.completions import masks, unmasked_codes
-from cegformula.ignorability.imputer import affordable, true_value_imputer
+from cegformula.ignorability.imputer import true_value_imputer
 from cegformula.prediction.contrasts import report, standardise
 from cegformula.prediction.exposure import Question, question
 from cegformula.staging import Fit
@@ -38,7 +38,7 @@ def contrast_mar(
         risks = standardise(asked, fit.recorded)
         return report(asked, risks, alpha, asked.account(fit.recorded, "recorded"))
     imputer, wanted = true_value_imputer(fit, codes)
-    m = affordable(_IMPUTATIONS, wanted)
+    m = imputer.affordable(_IMPUTATIONS)
     each = [
         standardise(asked, Cells(wanted.paths[filled > 0], filled[filled > 0]))
         for filled in imputer.drawn(weights, m, fit.rng(_STREAM))

@@ -9,6 +9,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import chain, repeat
 
 import numpy as np
 
@@ -33,16 +34,11 @@ _STRENGTHS = 2.0 ** np.arange(1, 9)
 _MOST_CENTRINGS = 30
 _CHAINS = 20
 _CHEAP_STEP = 100_000
-_FEWEST_IMPUTATIONS = 40
+_FEWEST_IMPUTATIONS, _MOST_SPARSE_IMPUTATIONS = 40, 100
 _NUMBERS_AT_ONCE = 4_000_000
 _MOST_STEPS = 30
 # The working model costs far more than the rest of a step, so it is not redrawn in every one.
 _STEPS_A_CENTRE = 4
-
-
-def affordable(imputations: int, wanted: Completions) -> int:
-    """So many imputations, or fewer where the completions are many."""
-    return min(imputations, max(_FEWEST_IMPUTATIONS, _NUMBERS_AT_ONCE // 2 // len(wanted.path)))
 
 
 @dataclass(frozen=True, eq=False)
@@ -137,6 +133,11 @@ class Imputer:
         shares, _ = self._wanted.shares(self._filling.log_chances(self._estimate[1].theta))
         return self._wanted.expected(shares, weights)
 
+    def affordable(self, imputations: int) -> int:
+        """So many imputations, or fewer where each is costly."""
+        most = max(_FEWEST_IMPUTATIONS, _NUMBERS_AT_ONCE // 4 // len(self._wanted.path))
+        return min(imputations, most, _MOST_SPARSE_IMPUTATIONS if self._sparse else most)
+
     def drawn(self, weights: np.ndarray, m: int, rng: np.random.Generator) -> np.ndarray:
         """The weight of each wanted path in `m` proper imputations, a row for each."""
         return np.hstack([self._wanted.drawn(s, weights, rng) for s in self.shares(m, rng)]).T
@@ -181,8 +182,8 @@ class Imputer:
         counts = edges.normalised(mode.counts) * known[edges.stage]
         counts = np.repeat(counts[:, None], chains, axis=1)
         self._redraw_centres(prior, counts, rng)
-        steps = self._steps(mode)
-        while True:
+        warm_up = self._steps(mode)
+        for steps in chain([warm_up], repeat(max(1, warm_up // 3))):
             for step in range(1, steps + 1):
                 theta = edges.drawn(prior + counts, rng)
                 shares, _ = likelihood.completions.shares(edges.log_chances(theta))
@@ -190,7 +191,6 @@ class Imputer:
                 if step % _STEPS_A_CENTRE == 0 or step == steps:
                     self._redraw_centres(prior, counts, rng)
             yield edges.drawn(prior + counts, rng)
-            steps = max(1, steps // 3)
 
     def _steps(self, mode: Expectation) -> int:
         """Enough steps to forget the start, by the smallest share of a stage that is known."""
@@ -209,8 +209,8 @@ class Imputer:
         for j, node in self._sparse.items():
             strength = priors[j][0, :, 0].sum()
             resampled = rng.standard_gamma(tables[j])
-            for chain in range(prior.shape[1]):
-                priors[j][..., chain] = strength * node.centre(resampled[..., chain])
+            for own in range(prior.shape[1]):
+                priors[j][..., own] = strength * node.centre(resampled[..., own])
 
 
 def filled_to(data: Incomplete, node: int) -> Cells:

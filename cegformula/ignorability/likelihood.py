@@ -13,9 +13,10 @@ from cegformula import scores
 from cegformula.ignorability.completions import Completions
 from cegformula.posterior import dirichlet
 
-MOST_CYCLES = 300
+_MOST_CYCLES = 300
 # Past this many edges, the missing information is taken one stage at a time.
 _MOST_JOINT_EDGES = 600
+_BLOCK = 4_000
 _TINY = 1e-300
 
 
@@ -117,10 +118,12 @@ class Likelihood:
         def height(at: Expectation) -> float:
             return at.log_likelihood + float(prior @ np.log(np.maximum(at.theta, _TINY)))
 
+        # Thousands of barely informed edges would creep on long after the score has settled.
+        tolerance += (1e-6 * len(prior)) ** 2
         current = step(counts)
         if len(current.shares) == len(self.weights):
             return step(current.counts)
-        for _ in range(MOST_CYCLES):
+        for _ in range(_MOST_CYCLES):
             first = step(current.counts)
             second = step(first.counts)
             leap = self.expect(self._extrapolated(current.theta, first.theta, second.theta))
@@ -152,16 +155,26 @@ class Likelihood:
 
     def _missing_information(self, prior: np.ndarray, mode: Expectation) -> np.ndarray:
         """The share of the complete rows' information that is missing, in each direction."""
-        completions, stage = self.completions, self.edges.stage
+        completions, stage, taken = self.completions, self.edges.stage, self.edges.taken
+        # The missing information is the variance, over each row's completions, of the gradient.
+        each = taken * np.sqrt(mode.path_weights)[:, None]
+        shares = mode.shares * np.sqrt(self.weights)[completions.source]
+        starts = np.append(completions.starts, len(shares))
+        mean = sparse.csr_array((shares, completions.path, starts)) @ taken
         members = sparse.csr_array((np.ones(len(stage)), (np.arange(len(stage)), stage)))
-        taken = self.edges.taken
-        gradient = taken - taken @ members @ (members.T * mode.theta)
+        # From the edges taken to the gradient, on the scale of the complete rows' information.
+        gradient = sparse.eye_array(len(stage)) - members @ (members.T * mode.theta)
         gradient = sparse.csr_array(gradient / np.sqrt(np.maximum(prior + mode.counts, _TINY)))
-        row_means = sparse.csr_array((mode.shares, (completions.source, completions.path)))
-        each = gradient * np.sqrt(mode.path_weights)[:, None]
-        mean = (row_means @ gradient) * np.sqrt(self.weights)[:, None]
         if len(stage) <= _MOST_JOINT_EDGES:
-            return np.linalg.eigvalsh((each.T @ each - mean.T @ mean).toarray())
-        traces = np.bincount(stage, (each**2).sum(axis=0) - (mean**2).sum(axis=0))
+            variance = _squared(each) - _squared(mean)
+            return np.linalg.eigvalsh(gradient.T @ variance @ gradient)
+        squares = ((each @ gradient) ** 2).sum(axis=0) - ((mean @ gradient) ** 2).sum(axis=0)
         free = np.maximum(np.bincount(stage, prior > 0).astype(int) - 1, 1)
-        return np.repeat(traces / free, free)
+        return np.repeat(np.bincount(stage, squares) / free, free)
+
+
+def _squared(matrix: sparse.sparray) -> np.ndarray:
+    """The transpose times the matrix. Dense blocks are several times quicker than sparse."""
+    rows = sparse.csr_array(matrix)
+    blocks = (rows[i : i + _BLOCK].toarray() for i in range(0, rows.shape[0], _BLOCK))
+    return np.sum([block.T @ block for block in blocks], axis=0)

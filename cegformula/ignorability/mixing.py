@@ -12,7 +12,7 @@ from cegformula import averaging
 from cegformula.averaging.nodes import Averaged
 from cegformula.counts import Cells, sum_by
 from cegformula.ignorability.completions import Completions, complete, tally
-from cegformula.ignorability.imputer import Imputer, affordable
+from cegformula.ignorability.imputer import Imputer
 from cegformula.ignorability.scoring import Incomplete
 from cegformula.posterior import (
     GivenStaging,
@@ -74,8 +74,8 @@ class _Fillings:
 
     @cached_property
     def _imputations(self) -> np.ndarray:
-        rows, wanted, imputer = self._rows
-        return imputer.drawn(rows.weights, affordable(_IMPUTATIONS, wanted), self.fit.rng(_STREAM))
+        rows, _, imputer = self._rows
+        return imputer.drawn(rows.weights, imputer.affordable(_IMPUTATIONS), self.fit.rng(_STREAM))
 
     def _expected(self, staged: StagedNode) -> np.ndarray:
         rows, wanted, imputer = self._rows

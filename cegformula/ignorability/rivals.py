@@ -10,10 +10,10 @@ import pandas as pd
 
 from cegformula import comparison
 from cegformula.errors import LimitError
-from cegformula.ignorability.scoring import FINE, ROUGH, Fitted, Incomplete
-from cegformula.ignorability.selection import near, pinned, select
+from cegformula.ignorability.scoring import FINE, Fitted, Incomplete
+from cegformula.ignorability.selection import nearest, pinned, select
 from cegformula.search.alternatives import Alternatives
-from cegformula.staging import Fit, Options, StagedNode
+from cegformula.staging import Fit, Options
 
 MOST_ALTERNATIVES = 250
 
@@ -60,15 +60,11 @@ def alternatives(fit: Fit, node: int, top: int) -> pd.DataFrame:
         )
     data, own = Incomplete(fit.tree, fit.prior, fit.recorded), _log_marginal(fit)
     others = (replace(staged, stage=stage) for _, stage in Alternatives(staged).ranked(top))
-    log_bf = np.array([own - _swapped(data, fit, other).log_marginal for other in others])
+    log_bf = np.array(
+        [own - data.swapped(fit.nodes, other, fit.cells.weights).log_marginal for other in others]
+    )
     frame = frame.assign(log_bf=np.where(frame["selected"], 0, log_bf), probability=np.nan)
     return frame.sort_values("log_bf", kind="stable", ignore_index=True)
-
-
-def _swapped(data: Incomplete, fit: Fit, staged: StagedNode) -> Fitted:
-    """The fit with another staging of one node."""
-    j = staged.situations.node
-    return data.fitted((*fit.nodes[:j], staged, *fit.nodes[j + 1 :]), fit.cells.weights, ROUGH)
 
 
 def _is_counted(fit: Fit) -> bool:
@@ -88,7 +84,7 @@ def _fitted(fit: Fit) -> Fitted:
 def _against_runner_up(fit: Fit, own: float) -> float:
     """Against the best staging that differs at one node, of those that the counts suggest."""
     data = Incomplete(fit.tree, fit.prior, fit.recorded)
-    rivals = [_swapped(data, fit, other) for staged in fit.nodes for other in near(staged)]
+    rivals = [data.swapped(fit.nodes, other, fit.cells.weights) for other in nearest(fit.nodes)]
     if not rivals:
         return math.nan
     return own - max(rivals, key=lambda rival: rival.score("bayes")).log_marginal

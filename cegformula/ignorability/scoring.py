@@ -71,6 +71,11 @@ class Incomplete:
         mode = likelihood.maximise(prior, edges.counts(start), tolerance)
         return Fitted(tuple(nodes), likelihood, prior, mode)
 
+    def swapped(self, nodes: Sequence[StagedNode], staged: StagedNode, start: np.ndarray) -> Fitted:
+        """A rough EM with another staging of one node."""
+        j = staged.situations.node
+        return self.fitted((*nodes[:j], staged, *nodes[j + 1 :]), start, ROUGH)
+
 
 @dataclass(frozen=True, eq=False)
 class Fitted:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -22,7 +22,7 @@ from cegformula.tree import OBSERVED, UNKNOWN, Tree
 
 _MOST_ROUNDS = 10
 _ORDERS = 3
-_NEAR = 4
+_NEAR, _NEAR_A_NODE = 8, 5
 # A change of staging must gain more than the error that a rough EM leaves.
 _LEAST_GAIN = 0.01
 
@@ -123,7 +123,7 @@ def _structural_em(data: Incomplete, options: Options) -> tuple[Fit, float]:
         )
     best = data.fitted(fit.nodes, unstaged, ROUGH)
     with showing(options.progress):
-        best = _climb(data, options, best, unstaged, searched)
+        best = _polish(data, options, _climb(data, options, best, unstaged, searched), searched)
     best = data.fitted(best.nodes, best.mode.path_weights, FINE)
     nodes = tuple(_finished(data, options, s, best.mode.path_weights) for s in best.nodes)
     cells = data.completions.cells(best.mode.path_weights)
@@ -134,25 +134,18 @@ def _climb(
     data: Incomplete, options: Options, best: Fitted, start: np.ndarray, searched: list[int]
 ) -> Fitted:
     """Restage one node at a time, and keep what raises the score of the recorded rows."""
-    tried = {_key(best.nodes)}
+    tried = {(j, best.nodes[j].stage.tobytes()) for j in searched}
     for round_ in range(_MOST_ROUNDS):
         before = best
         for j in track(searched, "Summing over missing values"):
             weights = best.mode.path_weights if round_ else start
             for staged in _proposals(data, options, best.nodes[j], weights, first=not round_):
-                nodes = (*best.nodes[:j], staged, *best.nodes[j + 1 :])
-                if _key(nodes) not in tried:
-                    tried.add(_key(nodes))
-                    rival = data.fitted(nodes, weights, ROUGH)
-                    if rival.score(options.score) > best.score(options.score) + _LEAST_GAIN:
-                        best = rival
+                if (j, staged.stage.tobytes()) not in tried:
+                    tried.add((j, staged.stage.tobytes()))
+                    best = _better(best, data.swapped(best.nodes, staged, weights), options)
         if round_ and best is before:
             break
     return best
-
-
-def _key(nodes: tuple[StagedNode, ...]) -> bytes:
-    return b"".join(staged.stage.tobytes() for staged in nodes)
 
 
 def _proposals(
@@ -167,21 +160,41 @@ def _proposals(
     for worth in (share, np.sqrt(share) if first else 1):
         table = data.recounted(staged.situations, weights * worth)
         yield search.stage_node(data.tree, table, staged.prior, options, data.rows.total)
-    if not first and not staged.fixed:
-        yield from near(replace(staged, situations=table))
 
 
-def near(staged: StagedNode) -> Iterator[StagedNode]:
-    """The few other stagings that score best on a node's own counts."""
-    for _, stage in Alternatives(staged).ranked(_NEAR):
-        if not np.array_equal(stage, staged.stage):
-            yield replace(staged, stage=stage)
+def _polish(data: Incomplete, options: Options, best: Fitted, searched: list[int]) -> Fitted:
+    """Try the stagings that expected counts rank just below the best, until none is better."""
+    for _ in range(_MOST_ROUNDS):
+        before, weights = best, best.mode.path_weights
+        free = [best.nodes[j] for j in searched if not best.nodes[j].fixed]
+        for staged in nearest([_finished(data, options, staged, weights) for staged in free]):
+            best = _better(best, data.swapped(best.nodes, staged, weights), options)
+        if best is before:
+            break
+    return best
+
+
+def _better(best: Fitted, rival: Fitted, options: Options) -> Fitted:
+    return rival if rival.score(options.score) > best.score(options.score) + _LEAST_GAIN else best
+
+
+def nearest(nodes: Sequence[StagedNode]) -> list[StagedNode]:
+    """The other stagings of single nodes that lose least on the nodes' own counts."""
+    others = []
+    for staged in nodes:
+        ranked = Alternatives(staged).ranked(_NEAR_A_NODE)
+        others += [
+            (ranked[0][0] - score, replace(staged, stage=stage))
+            for score, stage in ranked
+            if not np.array_equal(stage, staged.stage)
+        ]
+    return [staged for _, staged in sorted(others, key=lambda other: other[0])[:_NEAR]]
 
 
 def _finished(
     data: Incomplete, options: Options, staged: StagedNode, weights: np.ndarray
 ) -> StagedNode:
-    """A node with its final expected counts."""
+    """A node with the expected counts of some weights of the paths."""
     if data.known_share[staged.situations.node] == 1:
         return staged
     staged = replace(staged, situations=data.recounted(staged.situations, weights))

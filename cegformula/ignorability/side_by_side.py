@@ -13,7 +13,7 @@ from cegformula import scores, search
 from cegformula.counts import Cells, Situations, situations
 from cegformula.ignorability import partial
 from cegformula.ignorability.completions import complete, tally, unmasked, unmasked_cells
-from cegformula.ignorability.imputer import Imputer, affordable
+from cegformula.ignorability.imputer import Imputer
 from cegformula.ignorability.scoring import FINE, Incomplete
 from cegformula.priors import Prior
 from cegformula.staging import Options, StagedNode, seed_from
@@ -64,7 +64,7 @@ def compare_ignorability(
     if not why_not:
         rows[1] = outcome.given(Incomplete(tree, prior, partial.representative(tree, cells)))
     generator = np.random.default_rng([seed_from(rng), _STREAM])
-    fillings = imputer.drawn(cells.weights, affordable(_IMPUTATIONS, wanted), generator)
+    fillings = imputer.drawn(cells.weights, imputer.affordable(_IMPUTATIONS), generator)
     rows.append(outcome.over(tally(everyone, wanted.paths, fillings)))
     log_bf, risk = np.array(rows).T
     table = IgnorabilityTable(
