@@ -90,10 +90,9 @@ class CEG:
             formula, data, env = from_r(formula, data, env)
         counted = prepare(formula, data, subset, freq_weights, missing, env, event)
         tree = counted.tree
+        code = len(tree.nodes[-1].labels) - 1 if tree.has_outcome else None
         if event is not None:
             code = tree.nodes[tree.require_outcome("event=")].code(event)
-        else:
-            code = len(tree.nodes[-1].labels) - 1 if tree.has_outcome else None
         weights = make_prior(tree, counted.cells, prior, prior_size, paths)
         return cls(counted, weights, code, max_parents)
 

@@ -5,9 +5,9 @@ from __future__ import annotations
 import math
 from dataclasses import replace
 from itertools import compress
-from numbers import Real
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
 import pandas as pd
 from patsy import EvalEnvironment
 
@@ -38,7 +38,10 @@ class Reduction:
     def __init__(
         self, fitted: CEGResults, by: Any, max_bayes_factor: float, env: EvalEnvironment
     ) -> None:
-        if not isinstance(max_bayes_factor, Real) or not 1 <= max_bayes_factor < math.inf:
+        if (
+            not isinstance(max_bayes_factor, int | float | np.number)
+            or not 1 <= max_bayes_factor < math.inf
+        ):
             raise CEGError(f"max_bayes_factor={max_bayes_factor!r} must be a number from 1 up.")
         fit = fitted._fit
         reached = paths.collect(fit, by, env)

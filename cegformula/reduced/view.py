@@ -69,7 +69,8 @@ class View:
             for i, p in enumerate(order)
         ]
         final = self._final_positions(len(titles))
-        index: dict[Ask | int, int] = {part: i for i, part in enumerate([*order, *final])}
+        ranked: list[Ask | int] = [*order, *final]
+        index = {part: i for i, part in enumerate(ranked)}
         chosen = self._chosen(given)
         edges = [
             edge
@@ -152,10 +153,12 @@ class View:
         outcome = len(fit.nodes) - 1
         n, words = fit.nodes[outcome].stage_counts.sum(axis=1), describe.stages(fit, outcome)
         risks = stage_risks(self.posterior, ALPHA)
-        return {
-            s: Position(f"w{self.earlier + i + 1}", column, s, n[s], *risks[s].tolist(), words[s])
-            for i, s in enumerate(ranking(risks, n).tolist())
-        }
+        final = {}
+        for i, s in enumerate(ranking(risks, n).tolist()):
+            risk, lower, upper = risks[s].tolist()
+            name = f"w{self.earlier + i + 1}"
+            final[s] = Position(name, column, s, n[s], risk, lower, upper, words[s])
+        return final
 
     def _question_edges(
         self,

@@ -55,8 +55,8 @@ def test_the_mar_plot_has_the_papers_expected_risks():
 
 def test_the_heat_map_keeps_each_pair_with_its_labels():
     frame = mersey().coclustering("survival")
-    ax = coclustering.plot(frame)
     names = [", ".join(path) for path in frame.index]
+    ax = coclustering.plot(frame.set_axis(names))
     order = [names.index(label.get_text().split(" [")[0]) for label in ax.get_yticklabels()]
     assert np.allclose(ax.images[0].get_array(), 100 * frame.to_numpy()[np.ix_(order, order)])
 
