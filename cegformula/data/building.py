@@ -19,6 +19,8 @@ from cegformula.formula import limits
 from cegformula.formula.terms import Term
 from cegformula.tree import OBSERVED, UNKNOWN, Gate, Node, Tree
 
+_OPPOSITES = {"no": "yes", "No": "Yes", "NO": "YES", "N": "Y"}
+
 
 @dataclass(eq=False)
 class Builder:
@@ -177,8 +179,8 @@ class Builder:
         if not self._is_outcome(term):
             return [level]
         event = self.event
-        if event is None and level in (0, "no"):
-            event = "yes" if level == "no" else type(level)(1)
+        if event is None:
+            event = type(level)(1) if level == 0 else _OPPOSITES.get(level)
         if not isinstance(event, str | int | float) or level_key(event) == level_key(level):
             return [level]
         self.notes.warn(f"No row has {term.name} = {event!r}, so its risk rests on the prior.")

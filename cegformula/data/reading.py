@@ -18,6 +18,7 @@ from cegformula.data.values import (
     absences,
     as_number,
     factor,
+    level_key,
     split_column,
 )
 from cegformula.errors import DataError, listing
@@ -83,7 +84,8 @@ class Reader:
     def blank(self, source: Expression) -> np.ndarray:
         if source.column is None or source.text in self.computed:
             return is_blank(self.values(source), source.text)
-        return is_blank(self.columns[source.column], source.column, self.codes.get(source.column))
+        blank = is_blank(self.columns[name := source.column], name)
+        return blank | (self._coded(name).codes >= 0) if name in self.codes else blank
 
     def values(self, source: Expression) -> pd.Series:
         """An expression's value for each row. It is worked out where all its columns have one."""
@@ -132,6 +134,8 @@ class Reader:
         if found.ordered and any(isinstance(value, str) for value in values):
             order = pd.Index([v for v in dict.fromkeys(values) if v is not None], object)
             table = pd.Series(pd.Categorical(values, order, ordered=column.dtype.ordered))
+        elif {type(value) for value in values} == {datetime.date, type(None)}:
+            table = pd.Series(np.array(values, dtype="datetime64[s]"))
         else:
             table = pd.Series(values, dtype=object).infer_objects()
         return table.take(found.codes).reset_index(drop=True)
@@ -154,7 +158,12 @@ class Reader:
             codes, distinct = split_column(column.cat.remove_unused_categories(), variable.name)
         if len(distinct) > limits.LEVELS * _SPELLINGS_PER_LEVEL:
             check_level_count(variable, len(distinct))
-        return factor(codes, distinct, variable.codes if name is not None else ())
+        missing = variable.codes if name is not None else ()
+        if variable.ignore_case:
+            reasons = {level_key(code, ignore_case=True): reason for code, reason in missing}
+            folded = ((v, level_key(v, ignore_case=True)) for v in distinct if isinstance(v, str))
+            missing = [*([v, reasons[key]] for v, key in folded if key in reasons), *missing]
+        return factor(codes, distinct, missing)
 
     def _binned(self, variable: Variable) -> Factor:
         assert variable.bins is not None
@@ -214,14 +223,12 @@ def check_level_count(variable: Variable, levels: int) -> None:
     )
 
 
-def is_blank(column: pd.Series, name: str, codes: Any = None) -> np.ndarray:
+def is_blank(column: pd.Series, name: str) -> np.ndarray:
     if column.dtype.kind in "biuf":
-        numbers = column.to_numpy(float, na_value=np.nan)
-        listed = [code for code in absences(codes or ()) if not isinstance(code, str)]
-        return np.isnan(numbers) | column.isin(listed).to_numpy(bool)
+        return np.isnan(column.to_numpy(float, na_value=np.nan))
     if column.dtype.kind in "mM":
         return column.isna().to_numpy()
-    found = factor(*split_column(column, name), codes or ())
+    found = factor(*split_column(column, name))
     return found.absent[found.codes]
 
 
@@ -278,6 +285,8 @@ def _not_numbers(name: str, bad: list[Any]) -> DataError:
     advice = f"If they mean missing, write miss({quote(name)}, codes={bad[:8]!r}) before it."
     if any(as_number(str(value).replace(",", ".")) is not None for value in bad):
         advice = "For a decimal comma read the file with decimal=',', or else thousands=','."
+    elif isinstance(bad[0], datetime.timedelta):
+        advice = f"For a duration, write {quote(name)}.dt.days."
     elif any(DATE.fullmatch(str(value)) for value in bad):
         advice = "Convert dates with pd.to_datetime, and give it their format."
     return DataError(

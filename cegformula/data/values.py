@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import datetime
 import re
 import unicodedata
 from collections.abc import Iterable, Sequence
@@ -59,11 +60,11 @@ def split_column(column: pd.Series, name: str) -> tuple[np.ndarray, Any]:
     if isinstance(column.dtype, pd.CategoricalDtype):
         return column.array.codes, column.dtype.categories
     with suppress(TypeError, NotImplementedError):
-        return pd.factorize(column.array)
+        return column.array.factorize()
     # pandas can't hash its own stand-ins for Stata's missing values.
     tagged = [_Tag(str(v)) if type(v).__name__ == "StataMissingValue" else v for v in column]
     try:
-        return pd.factorize(pd.Series(tagged, dtype=object).array)
+        return pd.Series(tagged, dtype=object).array.factorize()
     except TypeError:
         raise DataError(
             f"{name} holds lists or other nested values. Give each row one number or word."
@@ -113,6 +114,8 @@ def code_key(value: Any) -> Any:
     """A missing-value code is the same as a number and as text: one "." makes a column text."""
     if isinstance(value, _Tag):
         return value.text
+    if isinstance(value, datetime.date):
+        return str(value).removesuffix(" 00:00:00")
     return value if (number := as_number(value)) is None else number
 
 

@@ -271,7 +271,8 @@ class _Reader:
 
     def codes(self, codes: Any) -> list[list[Any]]:
         if not isinstance(codes, dict):
-            return [] if codes in (None, []) else [[c, None] for c in self.labels(codes, "codes")]
+            listed = [code for code in as_list(codes) if code not in (None, "")]  # missing anyway
+            return [[code, None] for code in self.labels(listed, "codes")] if listed else []
         pairs = []
         for key, value in codes.items():
             # R writes c(refused = -9), with the reason first.

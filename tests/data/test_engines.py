@@ -195,6 +195,12 @@ def test_quantiles_stay_exact_when_an_outlier_crowds_the_histogram(light_engine,
     np.testing.assert_allclose(found, np.quantile(x, [0.25, 0.5, 0.75]), rtol=1e-12)
 
 
+def test_long_codes_stay_apart(light_engine):
+    frame = light_engine(pa.table({"x": [2**60, 2**60 + 1, None], "y": [1, 2, 2]}))
+    assert prepare("x", frame).tree.nodes[1].labels == (2**60, 2**60 + 1)
+    assert prepare("miss(x)", frame).cells.weights.tolist() == [2, 1]
+
+
 def test_declared_orders_are_kept():
     polars = pytest.importorskip("polars")
     values, order = ["low", "high", "low"], ["low", "mid", "high"]

@@ -187,6 +187,26 @@ def test_qcut_with_ties():
         make("qcut(x, 4, labels=1:4)", tied)
 
 
+@pytest.mark.parametrize("terms", ["", "> C(x)", "> cut(x, [CUT])", "> I(x > CUT)"])
+@pytest.mark.parametrize(
+    ("values", "code", "cut"),
+    [
+        (np.array([1, 3, 99.9], "float32"), "99.9", "2"),
+        (pd.to_datetime(["2019", "2021", "1900"]), "'1900-01-01'", "'2020-01-01'"),
+        (pd.to_datetime(["2019", "2021", "1900"]).date, "'1900-01-01'", "'2020-01-01'"),
+    ],
+)
+def test_a_code_is_found_in_every_kind_of_term(values, code, cut, terms):
+    fitted = make(f"miss(x, codes=[None, {code}]) {terms}".replace("CUT", cut), {"x": values})
+    assert [path[0] for path in row_paths(fitted)] == ["observed", "observed", "missing"]
+    assert len(counts(fitted)) == (3 if terms else 2)
+
+
+def test_ignoring_case_holds_for_codes():
+    fitted = make("miss(x, codes=['lost']) > C(x, ignore_case=True)", {"x": ["a", "LOST", "lost"]})
+    assert counts(fitted) == {("observed", "a"): 1, ("missing",): 2}
+
+
 def test_numbers_held_as_text():
     paths = row_paths(make("cut(x, [2], labels=[0, 1])", column([" \u22121.5", "1e1", 3, ""])))
     assert paths == [("observed", 0), ("observed", 1), ("observed", 1), ("missing",)]

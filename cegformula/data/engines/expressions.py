@@ -62,7 +62,7 @@ class Translator:
     def column(self, name: str) -> Value:
         dtype = self.schema[self.plain[name]]
         value = nw.col(self.plain[name]).cast(nw.Float64)
-        known = _is_number(value) if dtype.is_float() else ~value.is_null()
+        known = _is_number(value) if dtype.is_float() else ~nw.col(self.plain[name]).is_null()
         for code in self.numeric_codes(name):
             known = known & (value != self._as_held(name, code))
         return Value(value, known, dtype=np.float32 if dtype == nw.Float32 else np.float64)

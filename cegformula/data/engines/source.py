@@ -154,9 +154,7 @@ class Engine:
 
     def _group_by(self, keys: Mapping[str, Any], measured: Sequence[str]) -> pd.DataFrame:
         keys = {**keys, **self.weights.keys}
-        values = {
-            f"m{i}": self.translator.column(name).expression for i, name in enumerate(measured)
-        }
+        values = {f"m{i}": nw.col(self.plain[name]) for i, name in enumerate(measured)}
         totals = {"w": nw.len()}
         if self.weights.name is not None:
             values["w"], totals["w"] = self.weights.value, nw.col("w").sum()
@@ -173,7 +171,8 @@ class Engine:
             "Use fewer variables, and make your own functions' results columns in the engine.",
         )
         for i, name in enumerate(measured):
-            self._ranges[name] = groups[f"low{i}"].min(), groups[f"high{i}"].max()
+            low, high = (groups[f"{end}{i}"].astype(float) for end in ("low", "high"))
+            self._ranges[name] = low.min(), high.max()
         return groups
 
     def _drop_debris(self, reader: Reader) -> bool:

@@ -35,19 +35,33 @@ def with_plain_names(frame: Any) -> tuple[Any, dict[str, str]]:
     plain = {str(name): f"c{j}" for j, name in enumerate(old)}
     if frame.implementation.is_spark_like():
         return nw.from_native(frame.to_native().toDF(*plain.values())), plain
+    if frame.implementation.is_duckdb():
+        quoted = (name.replace('"', '""') for name in old)
+        aliases = ", ".join(f'"{name}" AS c{j}' for j, name in enumerate(quoted))
+        return nw.from_native(frame.to_native().project(aliases)), plain
     return frame.rename(dict(zip(old, plain.values(), strict=True))).lazy(), plain
 
 
 def collect(query: Any) -> pd.DataFrame:
-    if not query.implementation.is_polars():
-        return query.collect().to_pandas().reset_index(drop=True)
-    # Column by column, which needs no pyarrow, and gives only an Enum an order of its own.
-    frame = query.collect(engine="streaming")
-    columns = {}
-    for name, dtype in frame.schema.items():
-        values = frame[name].to_list() if dtype.is_nested() else frame[name].to_numpy()
-        columns[name] = pd.Categorical(values, dtype.categories) if dtype == nw.Enum else values
-    return pd.DataFrame(columns)
+    polars = query.implementation.is_polars()
+    frame = query.collect(engine="streaming") if polars else query.collect()
+    return pd.DataFrame({name: _values(frame[name], polars) for name in frame.columns})
+
+
+def _values(column: Any, polars: bool) -> Any:
+    dtype = column.dtype
+    if (
+        dtype.is_integer()
+        and not column.implementation.is_pandas_like()
+        and 0 < column.null_count() < len(column)
+    ):
+        # Floats would merge long codes, such as SNOMED's.
+        return pd.arrays.IntegerArray(column.fill_null(0).to_numpy(), column.is_null().to_numpy())
+    if not polars:
+        return column.to_frame().to_pandas()[column.name].array  # only a frame keeps categories
+    # This needs no pyarrow, and gives only an Enum an order of its own.
+    values = column.to_list() if dtype.is_nested() else column.to_numpy()
+    return pd.Categorical(values, dtype.categories) if dtype == nw.Enum else values
 
 
 def to_pandas(data: Any, columns: Iterable[str] | None) -> pd.DataFrame:
