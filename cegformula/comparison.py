@@ -133,14 +133,9 @@ class Comparison:
         )
 
 
-def compare(
-    fit: Fit, other: Fit, mine: Sequence[float] = (), theirs: Sequence[float] = ()
-) -> Comparison:
+def compare(fit: Fit, other: Fit, mine: Sequence[float], theirs: Sequence[float]) -> Comparison:
     """Compare two fits of the same counts, given the `criteria` of each."""
     _check_same_rows(fit, other)
-    if not mine and (fit.recorded.has_unknown or other.recorded.has_unknown):  # TRANSITION
-        raise CEGError('compare() needs every path to be known: fit both with missing="node".')
-    mine, theirs = mine or criteria(fit), theirs or criteria(other)  # TRANSITION
     contents = [_stage_contents(own, fit.tree) for own in (fit, other)]
     rows = []
     for name in fit.tree.names:
