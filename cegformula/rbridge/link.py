@@ -75,8 +75,10 @@ class RFunction:
         names = wire.characters(*[""] * len(args), *named)
         arguments = Vector(wire.LIST, sent, {"names": names})
         result = incoming.column(link.get().ask(name=wire.characters(self.name), args=arguments))
-        on_columns = any(isinstance(argument, pd.Series) for argument in given)
-        return result.array if on_columns else result if len(result) != 1 else result.item()
+        for argument in given:
+            if isinstance(argument, pd.Series) and len(argument) == len(result):
+                return result.set_axis(argument.index)
+        return result.item() if len(result) == 1 else result.to_numpy()
 
 
 def _unpickle(state: Any) -> Any:

@@ -157,8 +157,15 @@ ceg_save <- function(x, path) write_file(x, "save", path)
 #' @export
 ceg_load <- function(path, env = NULL) {
   own <- Filter(Negate(is_packaged), if (!is.null(env)) look_up(ls(env), env, "function"))
-  request("load", list(path = path.expand(path), eval_env = scope(own)))
+  harmless <- look_up(setdiff(recoding_functions, names(own)), asNamespace("stats"), "function")
+  request("load", list(path = path.expand(path), eval_env = scope(c(own, harmless))))
 }
+
+# The only functions of R's own that a file may name.
+recoding_functions <- c(
+  "as.character", "as.integer", "as.logical", "as.numeric", "droplevels", "findInterval",
+  "interaction", "nchar", "ordered", "paste", "paste0", "relevel", "substr", "trimws", "xor"
+)
 
 #' @rdname ceg_save
 #' @export

@@ -9,7 +9,8 @@ package <- dirname(dirname(normalizePath(gsub("~+~", " ", script, fixed = TRUE))
 source(file.path(package, "R", "bridge.R"))
 
 run <- function(program, ...) {
-  if (system2(program, shQuote(c(...))) != 0) stop("This failed: ", paste(program, ...), call. = FALSE)
+  status <- system2(program, shQuote(c(...)))
+  if (status != 0) stop("This failed: ", paste(program, ...), call. = FALSE)
 }
 
 python <- c(commandArgs(trailingOnly = TRUE), Filter(nzchar, Sys.which(c("python3", "python"))))[1]

@@ -94,7 +94,7 @@ import pytest
 data = ro.r('''data.frame(
     n = c(1L, NA, 3L, 3L), flag = c(TRUE, NA, FALSE, TRUE), row.names = letters[1:4],
     y = factor(c("NA", "z", NA, "z"), c("z", "NA")))''')
-formula = ro.r('local({breaks <- 2; y ~ cut(n, breaks) / flag})')
+formula = ro.r('local({breaks <- 2; y ~ cut(n, c(breaks)) / flag})')
 res = cf.ceg(formula, data).fit()
 assert res.model.levels["n"] == ["(-inf, 2]", "(2, inf]"]
 assert res.model.levels["y"] == ["z", "NA"]

@@ -109,8 +109,12 @@ test_that("a saved fit gives the same summary and predictions", {
   expect_identical(predict(loaded, mersey), predict(res))
 
   old <- function(age) age > 50
-  own <- fit(ceg(death ~ old(age), nhefs))
+  own <- fit(ceg(death ~ old(age) / substr(sex, 1, 1), nhefs))
   ceg_save(own, path)
   expect_error(predict(ceg_load(path), nhefs), "ceg_load(path, env =", fixed = TRUE)
   expect_identical(predict(ceg_load(path, environment()), nhefs), predict(own))
+
+  packaged <- basename
+  ceg_save(fit(ceg(death ~ packaged(as.character(sex)), nhefs)), path)
+  expect_error(predict(ceg_load(path, environment()), nhefs), "packaged", class = "ceg_error")
 })
