@@ -11,6 +11,8 @@ FRAME = pd.DataFrame(
         "stage": [1, 2, 3, 1, None, 3],
     }
 ).astype("category")
+for name in ("visual", "mental"):
+    FRAME[f"miss({name})"] = FRAME[name].isna().map({False: "observed", True: "missing"})
 
 
 def column(text):
@@ -23,6 +25,14 @@ def test_count_tells_missing_apart():
     assert column(text) == ["2", "1", "1, 1 missing", "1, 1 missing", "0, 2 missing", "0"]
     order = ["0", "0, 2 missing", "1", "1, 1 missing", "2"]
     assert derive(text, FRAME, None)[text].categories.tolist() == order
+
+
+def test_a_skipped_question_is_not_counted_as_missing():
+    frame = pd.DataFrame({"miss(x)": [None, "refused", "observed"], "x": [None, None, "yes"]})
+    (values,) = derive("count(x == 'yes')", frame, None).values()
+    assert list(values) == ["0", "0, 1 missing", "1"]
+    (values,) = derive("count(x == 'yes')", frame[["x"]], None).values()
+    assert list(values) == ["0", "0", "1"]
 
 
 def test_other_terms():
