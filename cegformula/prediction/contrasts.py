@@ -25,6 +25,8 @@ from cegformula.tree import Selector, matches
 _MODEL_ROWS = 10
 # The penalty is lighter than for prediction, since a shrunken confounder leaves a bias.
 _LIGHTER = 0.1
+# An interaction gets in more easily too: a needless one costs little.
+_TOLL = 0.2
 _NAMES = {"difference": "Risk difference", "ratio": "Risk ratio", "odds_ratio": "Odds ratio"}
 
 
@@ -112,8 +114,8 @@ def _crossings(
 ) -> list[interactions.Crossing]:
     """An interaction is kept if it tells of the outcome or of the exposure: either may confound."""
     found = [
-        *interactions.select(strata, groups[:, groups.any(axis=0)])[0].crossings,
-        *interactions.select(codes, counts)[0].crossings,
+        *interactions.select(strata, groups[:, groups.any(axis=0)], _TOLL)[0].crossings,
+        *interactions.select(codes, counts, _TOLL)[0].crossings,
     ]
     return list({crossing.columns: crossing for crossing in found}.values())
 

@@ -55,8 +55,10 @@ class Terms:
         return self.effects.design(np.column_stack([codes, *crossed]))
 
 
-def select(codes: np.ndarray, counts: np.ndarray) -> tuple[Terms, regression.Model]:
-    """Fit main effects, and add crossings for as long as one pays for its search."""
+def select(
+    codes: np.ndarray, counts: np.ndarray, toll: float = 1
+) -> tuple[Terms, regression.Model]:
+    """Fit main effects, and add crossings while one pays `toll` times its search's cost."""
     terms = Terms.of(codes)
     while True:
         design = terms.design(codes)
@@ -64,7 +66,7 @@ def select(codes: np.ndarray, counts: np.ndarray) -> tuple[Terms, regression.Mod
         coefficients = (design.shape[1] + _MOST_CELLS) * (counts.shape[1] - 1)
         if len(terms.crossings) == MOST_CROSSINGS or coefficients > regression.MOST_COEFFICIENTS:
             return terms, model
-        found = _best_crossing(codes, counts, model.probabilities(design))
+        found = _best_crossing(codes, counts, model.probabilities(design), toll)
         if found is None:
             return terms, model
         terms = Terms.of(codes, [*terms.crossings, found])
@@ -91,7 +93,9 @@ class _Residuals:
         return self._share * logs.sum(axis=1) / 2
 
 
-def _best_crossing(codes: np.ndarray, counts: np.ndarray, fitted: np.ndarray) -> Crossing | None:
+def _best_crossing(
+    codes: np.ndarray, counts: np.ndarray, fitted: np.ndarray, toll: float
+) -> Crossing | None:
     """Grow the best few pairs of columns greedily, and keep the best set that was passed."""
     searched = _searched_columns(codes, counts)
     residuals = _Residuals(counts, fitted)
@@ -105,7 +109,8 @@ def _best_crossing(codes: np.ndarray, counts: np.ndarray, fitted: np.ndarray) ->
         return evidence[columns].max()
 
     def net(columns: tuple[int, ...]) -> float:
-        return score(columns) - math.log(len(searched) * math.comb(len(searched), len(columns)))
+        rivals = len(searched) * math.comb(len(searched), len(columns))
+        return score(columns) - toll * math.log(rivals)
 
     columns: tuple[int, ...]
     for columns in sorted(combinations(searched, 2), key=score, reverse=True)[:_STARTS]:

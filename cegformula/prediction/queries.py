@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from cegformula import describe
-from cegformula.errors import CEGError
+from cegformula.errors import CEGError, LimitError
 from cegformula.estimate import Estimate
 from cegformula.prediction.exposure import Chosen, in_words
 from cegformula.prediction.laws import Law, summarise
@@ -43,7 +43,13 @@ class _Query:
         keep = {*self.wanted, *self.laws[max(self.laws)].table.parents}
         start = np.full((1, len(fit.nodes)), UNKNOWN, dtype=np.int16)
         walk = Walk(fit.tree, self.laws, self.allowed, keep, most, n_draws, seed)
-        return walk.run(start, fit.rng(_STREAM))
+        paths = walk.run(start, fit.rng(_STREAM))
+        if paths.thinned and not len(paths.row):
+            raise LimitError(
+                "The staging has too many paths to add up, and none of a sample of them meets the "
+                "condition. Ask results that have no fixed staging, and not res.conditional."
+            )
+        return paths
 
     def share(self, paths: Paths) -> np.ndarray:
         """The event's probability under the means, and then in each draw."""
@@ -59,14 +65,13 @@ class _Query:
 
     def _is_one_edge(self, paths: Paths) -> bool:
         """Whether it asks for one edge of one situation that the fit has an interval for."""
-        node = max(self.laws)
-        parents = list(self.laws[node].table.parents)
+        node, law = max(self.laws.items())
+        parents = list(law.table.parents)
         return (
             list(self.wanted) == [node]
             and len(self.wanted[node]) == 1
             and (len(parents) == node or self.predictor.follows_fit(node))
-            and len(np.unique(paths.codes[:, node]))
-            == len(self.predictor.fit.tree.nodes[node].labels)
+            and len(np.unique(paths.codes[:, node])) == law.table.counts.shape[1]
             and not np.ptp(paths.codes[:, parents], axis=0).any()
         )
 
@@ -169,4 +174,4 @@ def _support(fit: Fit, allowed: Chosen) -> Iterator[str]:
     n = fit.recorded.weights[matches(allowed, fit.recorded.codes)].sum()
     if n < _FEW_ROWS:
         rows = "No recorded row meets" if n == 0 else f"Only {count(n)} of the rows meet"
-        yield f"{rows} the condition, so this rests on other paths."
+        yield f"{rows} the condition, so this leans on the model."
