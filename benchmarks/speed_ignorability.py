@@ -27,7 +27,7 @@ def frame(rows):
     for _ in NAMES:
         codes.append((rng.random(rows) < expit(1.5 * codes[-1] - codes[-2] - 0.3)).astype(int))
     data = pd.DataFrame(LEVELS[np.column_stack(codes[2:])], columns=NAMES)
-    return data.mask(rng.random(data.shape) < 0.2)
+    return data.mask(rng.random(data.shape) < 0.2).dropna(how="all")
 
 
 def log_likelihood(data, chances):
@@ -35,7 +35,8 @@ def log_likelihood(data, chances):
     agrees = np.ones((len(data), len(PATHS)), dtype=bool)
     for name, edges in zip(NAMES, PATHS.T, strict=True):
         agrees &= data[[name]].to_numpy(object) != LEVELS[1 - edges]
-    return np.log(agrees @ chances).sum()
+    with np.errstate(divide="ignore"):
+        return np.log(agrees @ chances).sum()
 
 
 def path_chances(res):

@@ -49,7 +49,7 @@ def contrast_mar(
         each[0],
         mean=means.mean(axis=0),
         covariance=within + (1 + 1 / m) * np.cov(means.T),
-        n=np.mean([risks.n for risks in each], axis=0).round(),
+        n=np.mean([risks.n for risks in each], axis=0),
     )
     rows = (
         f"Sums over the missing values of {count(incomplete)} of the {count(weights.sum())} rows, "

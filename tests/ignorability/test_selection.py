@@ -21,7 +21,7 @@ def mar(formula, data, **arguments):
     return cf.ceg(formula, data, missing="mar", **arguments)
 
 
-@pytest.mark.filterwarnings("ignore:.*115 rows blank")
+@pytest.mark.filterwarnings("ignore:.*blank in every column")
 def test_crime_gives_schafers_em_estimates(shared):
     res = mar("visit2 ~ visit1", cohorts.read(shared, "crime"), prior_size=1e-6).fit(
         staging="saturated"
