@@ -55,7 +55,8 @@ class MARDiagnostics:
     @property
     def table(self) -> pd.DataFrame:
         """For each situation of the outcome with something missing: its `risk`, the risk
-        `expected` under MAR, and their `difference` with its interval."""
+        `expected` under MAR, and their `difference` with its interval. These come from the
+        situations' own proportions, or in `res.conditional` from the selected stages."""
         return self._diagnosis.table
 
     @property

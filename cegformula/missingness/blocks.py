@@ -42,7 +42,7 @@ def contexts(frame: pd.DataFrame, most: int) -> Table:
 
 
 def risks(expected: ExpectedRisks, most: int, pooled: bool) -> Table | Text:
-    """Risk against expected risk. Beside averaged risks stand the paper's, given the staging."""
+    """Risk against expected risk. Beside the rows' own stand the paper's, given the staging."""
     if not len(expected.matches.row):
         why = "not shown, since no complete row agrees with all that an incomplete one records."
         return Text(why, "Risks expected under MAR")
@@ -54,14 +54,17 @@ def risks(expected: ExpectedRisks, most: int, pooled: bool) -> Table | Text:
     columns = {
         "Rows": frame["description"],
         "n": map(_compared, frame["n_matched"], frame["n"]),
-        "Risk": map(percent, frame["risk"]),
+        "Risk" if expected.staged else "Observed": map(percent, frame["risk"]),
         "Expected": map(percent, frame["expected"]),
         f"Difference ({100 * (1 - expected.alpha):g}% CI)": map(_difference, frame.itertuples()),
     }
-    if expected.staged and expected.posterior.averaged:
+    notes = []
+    if expected.has_stages and not expected.staged:
         pairs = frame[["conditional_risk", "conditional_expected"]].to_numpy()
         columns["Conditional"] = (" / ".join(map(percent, pair)) for pair in pairs)
-    notes = [] if expected.staged else ["These are the rows' own proportions, not staged."]
+        notes.append(
+            "Conditional: the predictive and the expected risk, given the selected stages."
+        )
     if (frame["n_matched"] < frame["n"]).any():
         notes.append("Only rows that some complete row agrees with are compared.")
     if size > len(frame):

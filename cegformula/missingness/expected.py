@@ -30,9 +30,18 @@ class ExpectedRisks:
     posterior: Posterior
     alpha: float
 
-    @cached_property
+    @property
     def staged(self) -> bool:
-        """Whether the posterior gives the risks. If not, they are the situations' own."""
+        """Whether the risks are the selected stages', as in the paper, or the situations' own.
+
+        They are never averaged over stagings, which would bias the expected risk and shrink
+        the very difference that the table is there to show.
+        """
+        return self.has_stages and not self.posterior.averaged
+
+    @cached_property
+    def has_stages(self) -> bool:
+        """Whether the outcome's staging is of these very situations."""
         fit = self.posterior.fit
         node = fit.nodes[-1]
         small = len(node.stage) <= _MOST_STAGED_SITUATIONS
@@ -41,14 +50,14 @@ class ExpectedRisks:
     @cached_property
     def situations(self) -> Situations:
         fit = self.posterior.fit
-        if self.staged:
+        if self.has_stages:
             return fit.nodes[-1].situations
         return situations(fit.tree, fit.recorded, len(fit.nodes) - 1)
 
     @cached_property
     def matches(self) -> Matches:
         fit = self.posterior.fit
-        return match(fit.tree, fit.cells if self.staged else fit.recorded, self.situations)
+        return match(fit.tree, fit.cells if self.has_stages else fit.recorded, self.situations)
 
     def __len__(self) -> int:
         return len(self.matches.incomplete)
@@ -144,16 +153,14 @@ class ExpectedRisks:
     def _observed(self) -> np.ndarray:
         return self.situations.counts[:, self.posterior.fit.event] / self.situations.n
 
-    @cached_property
+    @property
     def _risk(self) -> np.ndarray:
-        if not self.staged:
-            return self._observed
-        return self.posterior.node(self.situations.node).mean[:, self.posterior.fit.event]
+        return self._conditional_risk if self.staged else self._observed
 
     @cached_property
     def _conditional_risk(self) -> np.ndarray:
         """Given the selected staging, as in the paper."""
-        if not self.staged:
+        if not self.has_stages:
             return np.full(len(self.situations), np.nan)
         fit = self.posterior.fit
         return conditional(fit).node(self.situations.node).mean[:, fit.event]

@@ -69,7 +69,7 @@ def _obstacle(tree: Tree, finding: Finding) -> str:
 def caveats(findings: Sequence[Finding]) -> str:
     """What the verdicts that were given do and don't show, and what to do next."""
     verdicts = {finding.verdict for finding in findings}
-    parts = ["MAR: missing at random; MCAR: completely at random."]
+    parts = ["M(C)AR: missing (completely) at random."]
     if REJECTED in verdicts:
         parts.append(
             "Evidence against means not MAR given the predictors; it may still be MAR given the "
@@ -77,7 +77,7 @@ def caveats(findings: Sequence[Finding]) -> str:
         )
     if verdicts & {QUIET_MAR, QUIET_MCAR}:
         parts.append("No test can prove MAR.")
-    return " ".join([*parts, "Next: mar_diagnostics(), sensitivity() and bounds()."])
+    return " ".join([*parts, "Next: mar_diagnostics() and sensitivity()."])
 
 
 def brief(tree: Tree, finding: Finding) -> str:

@@ -13,7 +13,7 @@ from tests.missingness import simulate
 
 
 def unstaged(formula, data, **options):
-    return cf.ceg(formula, data, max_parents=0, **options).fit().mar_diagnostics()
+    return cf.ceg(formula, data, **options).fit().mar_diagnostics()
 
 
 def test_mersey_has_the_papers_expected_survival():
@@ -24,15 +24,16 @@ def test_mersey_has_the_papers_expected_survival():
     assert found == {"very low": 89.5, "low": 87.7, "normal": 85.4}
     assert sorted((100 * table["risk"]).round(1)) == [31.1, 31.1, 65.5]
     assert table["missing"].tolist() == [("mental",)] * 3
-    averaged = res.mar_diagnostics().table
-    assert (averaged["ci_upper"] < 0).all()
-    assert averaged["conditional_expected"].tolist() == table["expected"].tolist()
+    own = res.mar_diagnostics().table
+    assert (own["ci_upper"] < 0).all() and (table["ci_upper"] < 0).all()
+    assert sorted(own["risk"]) == pytest.approx([10 / 35, 7 / 20, 5 / 10])
+    assert own["conditional_expected"].tolist() == table["expected"].tolist()
 
 
 def test_lacking_both_disabilities_is_far_below_its_expected_risk(shared):
     data = cohorts.read(shared, "mersey_four_synthetic").dropna(subset="birthweight")
     res = cf.ceg(cohorts.FORMULAS["mersey_four_synthetic"], data, event="survived").fit()
-    pooled = res.conditional.mar_diagnostics().pooled.set_index("description")
+    pooled = res.mar_diagnostics().pooled.set_index("description")
     both = pooled.loc["visual, mental missing"]
     assert both["expected"] == pytest.approx(0.90, abs=0.01)
     assert both["risk"] < 0.15 and both["ci_upper"] < -0.6
