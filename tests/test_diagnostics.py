@@ -103,7 +103,7 @@ def test_complete_data_have_nothing_to_diagnose():
     model = cf.ceg("y ~ x", pd.DataFrame({"x": [0, 1, 0, 1], "y": [0, 0, 1, 1]}))
     result = model.fit().mar_diagnostics()
     assert all(frame.empty for frame in (result.tests, result.table, result.pooled, result.reasons))
-    assert "No variable" in str(result) and "Every row is complete" in str(model.missing_table())
+    assert "No variable" in str(result) and "uses is complete" in str(model.missing_table())
     assert model.missing_patterns().to_dict("list") == {"n": [4], "share": [1]}
 
 

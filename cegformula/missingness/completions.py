@@ -2,18 +2,20 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
 
 from cegformula.counts import Cells
-from cegformula.errors import CEGError, LimitError
-from cegformula.missingness.gaps import unobserved
+from cegformula.errors import CEGError, LimitError, warn
+from cegformula.missingness.gaps import dropped_rows, unobserved
 from cegformula.staging import Fit
 from cegformula.tree import OBSERVED, SKIPPED, Selector, Tree, matches
 
 MOST_COMPLETIONS = 2_000_000
+_BLANK_AS_LEVEL = re.compile(r",\s*missing\s*=(?!=)")
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,13 +61,15 @@ class Question:
     given: dict[int, list[int]]
 
     @classmethod
-    def of(cls, tree: Tree, event: Selector, given: Selector | None) -> Question:
+    def of(cls, fit: Fit, event: Selector, given: Selector | None) -> Question:
+        tree = fit.tree
         question = cls(tree, tree.select(event), tree.select({} if given is None else given))
         if not question.event:
             raise CEGError(
                 "The event names no node. Write it like "
                 f"{{{tree.names[-1]!r}: {tree.nodes[-1].labels[-1]!r}}}."
             )
+        _check_blanks_were_kept(fit, question.nodes)
         return question
 
     @property
@@ -93,6 +97,20 @@ class Question:
         return inside, inside & meets(self.event)
 
 
+def _check_blanks_were_kept(fit: Fit, nodes: list[int]) -> None:
+    if dropped := dropped_rows(fit):
+        raise CEGError(
+            f"{dropped} bounds() and sensitivity() need those rows: fit again without "
+            'missing="drop".'
+        )
+    for node in (fit.tree.nodes[j] for j in nodes):
+        if _BLANK_AS_LEVEL.search(node.term):
+            warn(
+                f"{node.term} makes a blank an ordinary level, so nothing is filled in for "
+                f"{node.variable}. To allow for its true values, leave out missing=."
+            )
+
+
 def with_gates(tree: Tree, nodes: Iterable[int]) -> list[int]:
     """Some nodes and all that decide whether they are asked, in the tree's order."""
     needed = set(nodes)
@@ -104,7 +122,7 @@ def with_gates(tree: Tree, nodes: Iterable[int]) -> list[int]:
 
 def bounds(fit: Fit, event: Selector, given: Selector | None = None) -> tuple[float, float]:
     """The least and the greatest proportion over all the ways to fill in the missing values."""
-    question = Question.of(fit.tree, event, given)
+    question = Question.of(fit, event, given)
     nodes = question.nodes
     relevant = np.zeros_like(fit.recorded.codes)
     relevant[:, nodes] = fit.recorded.codes[:, nodes]
@@ -115,11 +133,9 @@ def bounds(fit: Fit, event: Selector, given: Selector | None = None) -> tuple[fl
         np.bincount(completions.source, way) > 0 for way in (hit, inside & ~hit, ~inside)
     )
 
-    def greatest(wanted: np.ndarray, unwanted: np.ndarray) -> float:
-        # Each row counts in favour if it can, and otherwise stays out of the question if it can.
-        top = cells.weights @ wanted
-        return (
-            float(top / (top + cells.weights @ (unwanted & ~wanted & ~can_leave))) if top else 0.0
-        )
-
-    return 1 - greatest(can_miss, can_hit), greatest(can_hit, can_miss)
+    # Each row pulls towards a bound if it can, and otherwise stays out of the question if it can.
+    most_hits, most_misses = cells.weights @ can_hit, cells.weights @ can_miss
+    sure_hits, sure_misses = (cells.weights @ ~(way | can_leave) for way in (can_miss, can_hit))
+    lower = sure_hits / (sure_hits + most_misses) if most_misses else 1
+    upper = most_hits / (most_hits + sure_misses) if most_hits else 0
+    return float(lower), float(upper)

@@ -40,7 +40,9 @@ def strobe_table(tree: Tree, cells: Cells) -> Summary:
     columns = ["Variable", "Recorded", "Missing", "Missing (%)", "Not asked"]
     numbers = Table("Numbers missing", columns, rows, align="lrrrr")
     if not incomplete.any():
-        return Summary("Missing data", [numbers, Text("Every row is complete.")])
+        return Summary(
+            "Missing data", [numbers, Text("Every row that the model uses is complete.")]
+        )
     return Summary("Missing data", [numbers, _differences(tree, cells, incomplete)])
 
 

@@ -13,6 +13,7 @@ from cegformula.errors import check_alpha
 from cegformula.missingness import blocks, wording
 from cegformula.missingness.expected import ESTIMATES, ExpectedRisks
 from cegformula.missingness.findings import REJECTED, Finding, examine
+from cegformula.missingness.gaps import dropped_rows
 from cegformula.posterior import Posterior
 from cegformula.tables import Summary, Table, Text
 
@@ -92,11 +93,13 @@ class Diagnosis:
 
     def summary(self) -> Summary:
         title, findings = "Missing data diagnostics", self._distinct()
+        dropped = dropped_rows(self.posterior.fit)
+        notes = [Text(f'{dropped} To examine them, fit without missing="drop".')] * bool(dropped)
         if not findings:
-            return Summary(title, [Text("No variable of the tree has a missing value.")])
+            return Summary(title, notes or [Text("No variable of the tree has a missing value.")])
         tree = self.posterior.fit.tree
         parts: list[Table | Text] = [blocks.verdicts(tree, findings, wording.caveats(findings))]
-        parts += self._paragraphs(findings)
+        parts += notes + self._paragraphs(findings)
         if len(contexts := self.contexts):
             parts.append(blocks.contexts(contexts, _MOST_ROWS))
         if self._expected is not None:

@@ -2,12 +2,16 @@
 
 from __future__ import annotations
 
+import re
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from cegformula.counts import Cells
+from cegformula.staging import Fit
 from cegformula.tree import OBSERVED, UNKNOWN, Tree
+
+_DROPPED = re.compile("Dropped .+ for missing values in ")
 
 
 @dataclass(frozen=True, eq=False)
@@ -100,3 +104,8 @@ def unobserved(tree: Tree, codes: np.ndarray) -> np.ndarray:
         for earlier in tree.gate_nodes(j):
             hidden[:, j] |= hidden[:, earlier] & ((code < 0) | (tree.nodes[earlier].kind == "miss"))
     return hidden
+
+
+def dropped_rows(fit: Fit) -> str:
+    """The fit's note on the rows that `missing="drop"` took out, if there were any."""
+    return next((note for note in fit.notes if _DROPPED.match(note)), "")

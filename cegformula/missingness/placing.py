@@ -62,7 +62,9 @@ def place(
     has_contexts = rejected and not by_model and len(matched) > 1
     return Place(
         *classify(risks, rejected, has_contexts),
-        () if value is None else tuple(describe.step(fit.tree, value, code) for code in seen),
+        ()
+        if value is None
+        else tuple(describe.step(fit.tree, value, code) for code in seen.tolist()),
         risks,
         _contexts(fit, sample, risks, matched) if has_contexts else (),
     )

@@ -38,7 +38,7 @@ def sensitivity(
     """
     check_alpha(alpha)
     ratios = _checked(_ODDS_RATIOS if odds_ratios is None else odds_ratios)
-    question = Question.of(fit.tree, event, given)
+    question = Question.of(fit, event, given)
     tilt = _Tilt(question, Filling.of(fit.tree, fit.recorded, question.nodes), ratios)
     hits, size = tilt.totals(fit.recorded.weights[:, None])[:, :, 0]
     mean = hits / size

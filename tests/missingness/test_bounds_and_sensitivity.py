@@ -130,3 +130,22 @@ def test_too_many_completions_are_refused():
     )
     with pytest.raises(cf.LimitError, match="fewer incomplete variables"):
         res.bounds(dict.fromkeys("abcdef", 1))
+
+
+def test_dropped_rows_are_not_passed_off_as_complete_data():
+    res = fitted("survival ~ mental", cf.datasets.load("mersey"), missing="drop")
+    for method in (res.bounds, res.sensitivity):
+        with pytest.raises(cf.CEGError, match='Dropped 65 rows.*without missing="drop"'):
+            method({"mental": "severe"})
+    assert "Dropped 65 rows" in str(res.mar_diagnostics())
+
+
+def test_the_bounds_of_a_complete_variable_meet(mersey):
+    assert mersey.bounds({"miss(mental)": "missing"}) == (65 / 1883, 65 / 1883)
+
+
+def test_blanks_that_were_made_a_level_get_a_warning():
+    res = fitted('survival ~ C(mental, missing="lost")', cf.datasets.load("mersey"))
+    for method in (res.bounds, res.sensitivity):
+        with pytest.warns(cf.CEGWarning, match="nothing is filled in for mental"):
+            method({"mental": "severe"})
