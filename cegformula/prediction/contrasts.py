@@ -144,7 +144,7 @@ def report(asked: Question, risks: Risks, alpha: float, rows: str) -> Estimate:
     if asked.scale == "difference":
         mean = risks.mean[0] - risks.mean[1]
         se = _difference_se(np.ones(2), covariance)
-        lower, upper = max(mean - z * se, -1), min(mean + z * se, 1)
+        lower, upper = _newcombe(risks, covariance, z)
     else:
         link = np.log if asked.scale == "ratio" else logit
         slopes = 1 / inside if asked.scale == "ratio" else 1 / (inside * (1 - inside))
@@ -163,6 +163,20 @@ def report(asked: Question, risks: Risks, alpha: float, rows: str) -> Estimate:
     notes = (f"Risks: {', '.join(groups)}.", *asked.adjustment(), rows, *risks.notes)
     words = f"{_NAMES[asked.scale]} of {asked.description}"
     return Estimate(float(mean), float(se), float(lower), float(upper), words, notes, alpha)
+
+
+def _newcombe(risks: Risks, covariance: np.ndarray, z: float) -> tuple[float, float]:
+    """A difference's limits, from each risk's Wilson interval at its effective number of rows."""
+    risk, variance = risks.mean, covariance.diagonal()
+    steadied = (risk * risks.n + 0.5) / (risks.n + 1)
+    pull = z**2 * variance / (steadied * (1 - steadied))
+    shift = pull * (0.5 - risk) / (1 + pull)
+    reach = np.sqrt(pull * np.abs(risk * (1 - risk)) + pull**2 / 4) / (1 + pull)
+    down, up = reach - shift, reach + shift
+    correlation = covariance / np.sqrt(np.outer(variance, variance))
+    below = _difference_se(np.array([down[0], up[1]]), correlation)
+    above = _difference_se(np.array([up[0], down[1]]), correlation)
+    return max(risk[0] - risk[1] - below, -1), min(risk[0] - risk[1] + above, 1)
 
 
 def _difference_se(slopes: np.ndarray, covariance: np.ndarray) -> float:

@@ -86,17 +86,25 @@ class Question:
         # A value against its own missing edge needs only the first of the variable's nodes.
         first = {tree.nodes[j].variable: j for j in reversed(named)}
         for j in (*sorted(first.values()), len(tree.nodes) - 1):
-            yield tree.names[j], cells.codes[:, j] < 0
+            missed = is_missing(tree, j, cells.codes)
+            yield tree.names[j], missed
+            yield f"{tree.names[j]} where it was not asked", (cells.codes[:, j] < 0) & ~missed
 
     def _confounder_gaps(self, cells: Cells) -> Iterator[tuple[str, np.ndarray]]:
         tree = self.fit.tree
         for j in self.adjusted:
-            lacking = cells.codes[:, j] == UNKNOWN
-            indicator = tree.miss_node(tree.nodes[j].variable)
             # A condition on miss(x) itself asks for those rows.
-            if tree.nodes[j].kind == "value" and indicator not in (None, *self.given):
-                lacking |= cells.codes[:, indicator] > OBSERVED
-            yield tree.names[j], lacking
+            if tree.miss_node(tree.nodes[j].variable) not in self.given:
+                yield tree.names[j], is_missing(tree, j, cells.codes)
+
+
+def is_missing(tree: Tree, node: int, codes: np.ndarray) -> np.ndarray:
+    """Which rows of codes were asked for a node's value and lack it."""
+    missing = codes[:, node] == UNKNOWN
+    indicator = tree.miss_node(tree.nodes[node].variable)
+    if indicator is not None and tree.nodes[node].kind == "value":
+        missing |= codes[:, indicator] > OBSERVED
+    return missing
 
 
 def question(

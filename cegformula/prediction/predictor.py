@@ -104,13 +104,16 @@ def _is_dense(table: Situations) -> bool:
 def _average(fit: Fit, table: Situations, cells: Cells, n_draws: int) -> NodePosterior:
     """The average over the stagings of situations that the fit didn't stage."""
     prior = fit.prior.weights(fit.tree, table)
+    # Filled situations differ widely in worth, and averaging would pull the thin ones to the rest.
+    filled = cells is not fit.recorded
     unstaged = StagedNode(
         replace(table, counts=table.counts * _worth(fit, table, cells)[:, None]),
-        prior,
+        0.5 * (prior > 0) if filled else prior,
         stage=np.arange(len(table)),
         method="saturated",
         exact=False,
         score=0.0,
+        fixed=filled,
     )
     rng = fit.rng(_STREAM, table.node, *table.parents)
     return averaging.average_node(unstaged, False, rng, n_draws)

@@ -10,13 +10,13 @@ import numpy as np
 from cegformula import describe
 from cegformula.errors import CEGError, LimitError
 from cegformula.estimate import Estimate
-from cegformula.prediction.exposure import Chosen, in_words
+from cegformula.prediction.exposure import Chosen, in_words, is_missing
 from cegformula.prediction.laws import Law, summarise
 from cegformula.prediction.predictor import Predictor
 from cegformula.prediction.walk import Paths, Walk
 from cegformula.staging import Fit
 from cegformula.tables import count, percent
-from cegformula.tree import OBSERVED, SKIPPED, UNKNOWN, Selector, Tree, matches
+from cegformula.tree import SKIPPED, UNKNOWN, Selector, Tree, matches
 
 # Past these many paths at once, a sum goes on with a stratified sample of them.
 MOST_PATHS = 100_000
@@ -153,21 +153,23 @@ def _gaps(fit: Fit, named: list[int], condition: Chosen) -> Iterator[str]:
         weights = cells.weights * matches(rest, cells.codes)
         if not weights.any():
             rest, weights = {}, cells.weights
-        indicator = tree.miss_node(node.variable) if node.kind == "value" else None
-        missing = np.zeros(len(weights), dtype=bool)
-        if indicator is not None:
-            missing = cells.codes[:, indicator] > OBSERVED
-        own = cells.codes[:, j]
-        for lacking, words in [
-            (missing, "Among the rows where {} is recorded: it is missing in {}"),
-            ((own == SKIPPED) & ~missing, "Among the rows where {} applies: it is skipped in {}"),
-            (own == UNKNOWN, "Summed over the missing values of {}, assuming MAR: {}"),
-        ]:
-            if lacking.any():
-                share = percent(weights[lacking].sum() / weights.sum())
-                rows = f"the {count(weights.sum())} rows"
-                rows += f" with {in_words(tree, rest)}" if rest else ""
-                yield words.format(node.name, f"{share}% of {rows}") + "."
+        own, missing = cells.codes[:, j], is_missing(tree, j, cells.codes)
+        unasked = (own == SKIPPED) & ~missing
+        rows = f"rows with {in_words(tree, rest)}" if rest else "rows"
+        if unasked.any():
+            share = _share_of(weights, unasked, rows)
+            yield f"Among the rows where {node.name} applies: it is skipped in {share}."
+            weights, rows = weights * ~unasked, f"{rows} where it applies"
+        if missing.any() and weights.any():
+            share = _share_of(weights, missing, rows)
+            if UNKNOWN in own:
+                yield f"Summed over the missing values of {node.name}, assuming MAR: {share}."
+            else:
+                yield f"Among the rows where {node.name} is recorded: it is missing in {share}."
+
+
+def _share_of(weights: np.ndarray, some: np.ndarray, rows: str) -> str:
+    return f"{percent(weights[some].sum() / weights.sum())}% of the {count(weights.sum())} {rows}"
 
 
 def _support(fit: Fit, allowed: Chosen) -> Iterator[str]:

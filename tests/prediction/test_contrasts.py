@@ -2,6 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from statsmodels.stats.contingency_tables import Table2x2
+from statsmodels.stats.proportion import confint_proportions_2indep
 
 import cegformula as cf
 from benchmarks import coverage_queries
@@ -71,6 +72,24 @@ def test_unadjusted_intervals_match_statsmodels(nhefs):
     ]:
         estimate = res.contrast(*QUIT, scale=scale, alpha=0.1)
         assert (estimate.ci_lower, estimate.ci_upper) == pytest.approx(limits(0.1), rel=1e-4)
+
+
+@pytest.mark.parametrize("counts", [(990, 10, 1, 1), (80, 20, 100, 0), (274, 14, 8, 4)])
+def test_a_difference_in_small_groups_is_near_newcombes(counts):
+    data = pd.DataFrame({"a": [0, 0, 1, 1], "y": [0, 1, 0, 1]})
+    estimate = cf.ceg("y ~ a", data, freq_weights=list(counts)).fit().contrast({"a": 1}, {"a": 0})
+    groups = counts[3], sum(counts[2:]), counts[1], sum(counts[:2])
+    limits = confint_proportions_2indep(*groups, method="newcomb")
+    assert (estimate.ci_lower, estimate.ci_upper) == pytest.approx(limits, abs=0.01)
+
+
+def test_not_asked_is_told_apart_from_missing():
+    data = pd.DataFrame({"b": [0, 1, 1, 1], "x": [None, None, "p", "q"], "y": [0, 1, 0, 1]})
+    res = cf.ceg("y ~ b > when(x, b == 1)", data, freq_weights=[60, 10, 15, 15]).fit()
+    assert "x (10), x where it was not asked (60)" in res.contrast({"x": "p"}, {"x": "q"}).notes[2]
+    assert (
+        "missing in 25.0% of the 40 rows where it applies" in res.probability({"x": "p"}).notes[1]
+    )
 
 
 def test_it_says_how_much_rests_on_empty_strata():
