@@ -137,16 +137,23 @@ def expected(samples):
 
 def sensitivity(samples):
     rows, truth = [], simulate.SEVERE.mean()
-    for odds_ratio, n in [(1, 1000), (4, 1000), (0.25, 1000), (4, 150)]:
+    for odds_ratio, n, desert in [
+        (1, 1000, 0),
+        (4, 1000, 0),
+        (0.25, 1000, 0),
+        (4, 150, 0),
+        (1, 600, 4),
+    ]:
         found = []
         for rng in streams(samples // 2):
-            res = cf.ceg("y ~ a > x", simulate.selective(rng, n, odds_ratio)[0]).fit(
+            res = cf.ceg("y ~ a > x", simulate.selective(rng, n, odds_ratio, desert)[0]).fit(
                 staging="saturated"
             )
             found.append(res.sensitivity({"x": 1}, odds_ratios=[odds_ratio]).iloc[0])
         covered = percent([row["ci_lower"] <= truth <= row["ci_upper"] for row in found])
         mean = percent([row["mean"] for row in found])
-        rows.append([f"Odds ratio {odds_ratio}, n = {n:,}", f"{100 * truth:.1f}", mean, covered])
+        name = f"Odds ratio {odds_ratio}, n = {n:,}" + ", one stratum 97% missing" * bool(desert)
+        rows.append([name, f"{100 * truth:.1f}", mean, covered])
     return ["Truth", "Prevalence (%)", "Mean estimate (%)", "Coverage (%)"], rows
 
 

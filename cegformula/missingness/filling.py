@@ -1,6 +1,8 @@
 """How each incomplete row is shared among its completions under MAR, given all that it records.
 
-Weights have a column for each version of the counts, so that nearby versions are solved at once.
+A nudge has a row for each source of error, in units of its standard deviation: each cell's count,
+each distinct completion's prior count, and the prior of each working model's coefficients. Its
+columns are solved at once.
 """
 
 from __future__ import annotations
@@ -43,9 +45,9 @@ class Guess:
         own = dependants(tree, {tree.nodes[node].variable})
         others = [j for j, n in enumerate(tree.nodes) if n.kind == "value" and j not in own]
         donors = np.flatnonzero(cells.codes[:, node] >= 0)
-        known = cells.codes[donors][:, others]
-        effects = regression.MainEffects.of(known)
-        design = effects.design(known)
+        # A level that no donor has still gets a coefficient, whose prior is a source of error.
+        effects = regression.MainEffects.of(cells.codes[:, others])
+        design = effects.design(cells.codes[donors][:, others])
         taken = cells.codes[donors, node, None] == np.arange(len(tree.nodes[node].labels))
         model = regression.fit(design, cells.weights[donors, None] * taken)
         residuals = (taken - model.probabilities(design)) @ regression.edge_basis(taken.shape[1])
@@ -56,12 +58,15 @@ class Guess:
         codes[:, node:] = cells.codes[completions.source[asked], node:]
         return cls(model, donors, design, residuals, asked, effects.design(codes[:, others]), level)
 
-    def chances(self, change: np.ndarray) -> np.ndarray:
-        """Of each asked row's level, after a Newton step for a small change in the weights."""
+    def chances(self, change: np.ndarray, prior_nudge: np.ndarray) -> np.ndarray:
+        """Of each asked row's level, after a Newton step for a small change in the counts."""
         scores = [
             self.donor_design.T @ (r[:, None] * change[self.donors]) for r in self.residuals.T
         ]
-        steps = np.linalg.solve(self.model.information, np.concatenate(scores))
+        steps = np.linalg.solve(
+            self.model.information,
+            np.concatenate(scores) + np.sqrt(regression.PENALTY) * prior_nudge,
+        )
         coefficients = self.model.coefficients.T[:, :, None] + steps.reshape(np.shape(scores))
         basis = regression.edge_basis(len(scores) + 1)
         chances = softmax(np.tensordot(basis, self.design @ coefficients, 1), axis=0)
@@ -90,15 +95,27 @@ class Filling:
         guesses = [Guess.of(tree, cells, j, completions, hidden[:, j]) for j in open_nodes]
         return cls(cells, hidden, completions, guesses)
 
-    def shares(self, weights: np.ndarray) -> np.ndarray:
+    @cached_property
+    def sources(self) -> np.ndarray:
+        """Where each kind of source of error ends, among the rows of a nudge."""
+        sizes = [guess.model.coefficients.size for guess in self.guesses]
+        return np.cumsum([len(self.cells.weights), self._twin.max() + 1, *sizes])
+
+    @property
+    def no_nudge(self) -> np.ndarray:
+        return np.zeros((self.sources[-1], 1))
+
+    def weights(self, nudge: np.ndarray) -> np.ndarray:
+        return _nudged(self.cells.weights[:, None], nudge[: self.sources[0]])
+
+    def shares(self, nudge: np.ndarray) -> np.ndarray:
         """Each completion's share of its row. A fixed number of steps keeps this smooth."""
-        return next(islice(self._em(weights), self.steps, None))
+        return next(islice(self._em(nudge), self.steps, None))
 
     @cached_property
     def steps(self) -> int:
-        weights = self.cells.weights[:, None]
         mass = self.cells.weights[self.completions.source] / self.cells.total
-        moves = (mass @ abs(new - old) for old, new in pairwise(self._em(weights)))
+        moves = (mass @ abs(new - old) for old, new in pairwise(self._em(self.no_nudge)))
         quiet = (i for i, move in enumerate(islice(moves, _MOST_STEPS)) if move < _TOLERANCE)
         return next(quiet, _MOST_STEPS)
 
@@ -107,11 +124,13 @@ class Filling:
         """The same number for completions that fill in to the same row."""
         return distinct(self.completions.codes)[1]
 
-    def _em(self, weights: np.ndarray) -> Iterator[np.ndarray]:
-        source = self.completions.source
-        prior = np.full((len(source), weights.shape[1]), _WORKING_MODEL_ROWS)
-        for guess in self.guesses:
-            prior[guess.asked] *= guess.chances(weights - self.cells.weights[:, None])
+    def _em(self, nudge: np.ndarray) -> Iterator[np.ndarray]:
+        source, weights = self.completions.source, self.weights(nudge)
+        _, of_completions, *of_guesses = np.split(nudge, self.sources[:-1])
+        prior = np.full((len(source), nudge.shape[1]), _WORKING_MODEL_ROWS)
+        for guess, own in zip(self.guesses, of_guesses, strict=True):
+            prior[guess.asked] *= guess.chances(weights - self.cells.weights[:, None], own)
+        prior = _nudged(prior, of_completions[self._twin])
         mass = weights[source]
         # Starting from the complete rows alone, one incomplete variable needs no further step.
         shares = (np.bincount(source)[source] == 1)[:, None].astype(float)
@@ -119,3 +138,8 @@ class Filling:
             support = sum_by(self._twin, mass * shares)[self._twin] + prior
             shares = support / sum_by(source, support)[source]
             yield shares
+
+
+def _nudged(counts: np.ndarray, nudge: np.ndarray) -> np.ndarray:
+    """A count's variance is the count itself. A tiny one must stay positive."""
+    return np.maximum(counts + np.sqrt(counts) * nudge, counts / 2)

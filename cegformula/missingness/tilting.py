@@ -40,7 +40,7 @@ def sensitivity(
     ratios = _checked(_ODDS_RATIOS if odds_ratios is None else odds_ratios)
     question = Question.of(fit, event, given)
     tilt = _Tilt(question, Filling.of(fit.tree, fit.recorded, question.nodes), ratios)
-    hits, size = tilt.totals(fit.recorded.weights[:, None])[:, :, 0]
+    hits, size = tilt.totals(tilt.filling.no_nudge)[:, :, 0]
     mean = hits / size
     variance = tilt.variance(mean, fit.rng(_STREAM))
     binomial = mean * (1 - mean)
@@ -84,9 +84,10 @@ class _Tilt:
                 named += filled & np.isin(completions.codes[:, j], codes)
         return np.clip(self.ratios, 1 / _EXTREME_RATIO, _EXTREME_RATIO)[:, None] ** named
 
-    def totals(self, weights: np.ndarray) -> np.ndarray:
-        """The rows with the event, and those in the question: by ratio and column of weights."""
-        source, shares = self.filling.completions.source, self.filling.shares(weights)
+    def totals(self, nudge: np.ndarray) -> np.ndarray:
+        """The rows with the event, and those in the question: by ratio and column of the nudge."""
+        source = self.filling.completions.source
+        weights, shares = self.filling.weights(nudge), self.filling.shares(nudge)
         answers = np.array(self.answers[::-1], dtype=float)
         totals = []
         for factor in self.factors:
@@ -95,19 +96,18 @@ class _Tilt:
         return np.stack(totals, axis=1)
 
     def variance(self, mean: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-        """The delta method, by nudging the counts, whose variances are the counts themselves."""
-        weights = self.filling.cells.weights[:, None]
+        """The delta method, by finite differences."""
         variance = np.zeros(len(mean))
         for directions in self._directions(rng):
-            hits, size = self.totals(weights + _NUDGE * np.sqrt(weights) * directions)
+            hits, size = self.totals(_NUDGE * directions)
             variance += (((hits / size - mean[:, None]) / _NUDGE) ** 2).sum(axis=1)
         return variance
 
     def _directions(self, rng: np.random.Generator) -> Iterator[np.ndarray]:
-        """Each cell in turn. Many cells share directions, with signs that cancel on average."""
-        cells, rows = len(self.filling.cells.weights), len(self.filling.completions.source)
+        """One for each source of error. Too many share them, with signs that cancel on average."""
+        sources, rows = int(self.filling.sources[-1]), len(self.filling.completions.source)
         affordable = _WORK / rows / (self.filling.steps + len(self.ratios))
-        n = min(cells, int(np.clip(affordable, _FEWEST_DIRECTIONS, _MOST_DIRECTIONS)))
-        own, signs = rng.permutation(cells) % n, rng.choice([-1.0, 1.0], cells)
+        n = min(sources, int(np.clip(affordable, _FEWEST_DIRECTIONS, _MOST_DIRECTIONS)))
+        own, signs = rng.permutation(sources) % n, rng.choice([-1.0, 1.0], sources)
         for chunk in np.array_split(np.arange(n), min(n, 1 + n * rows // _CHUNK)):
             yield (own[:, None] == chunk) * signs[:, None]

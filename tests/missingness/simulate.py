@@ -104,10 +104,12 @@ CHAINED_RISKS = {
 }
 
 
-def selective(rng, n, odds_ratio):
+def selective(rng, n, odds_ratio, desert=0.0):
     """For `y ~ a > x`: x = 1 multiplies the odds of being missing. Also returns the true x."""
     a = rng.integers(3, size=n)
     x = coin(rng, SEVERE[a])
     y = coin(rng, 0.2 + 0.4 * x)
-    missing = coin(rng, expit(-1.5 + 0.4 * a + 0.6 * y + np.log(odds_ratio) * x))
+    missing = coin(
+        rng, expit(-1.5 + 0.4 * a + 0.6 * y + desert * (a == 2) + np.log(odds_ratio) * x)
+    )
     return pd.DataFrame({"a": a, "x": blank(x, missing), "y": y}), x

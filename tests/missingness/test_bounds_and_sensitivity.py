@@ -149,3 +149,14 @@ def test_blanks_that_were_made_a_level_get_a_warning():
     for method in (res.bounds, res.sensitivity):
         with pytest.warns(cf.CEGWarning, match="nothing is filled in for mental"):
             method({"mental": "severe"})
+
+
+@pytest.mark.parametrize("strata", [1, 20])
+def test_a_group_with_no_recorded_value_does_not_borrow_anothers_precision(strata):
+    rows = [("u", 1, 100), ("u", 0, 300), ("v", None, 200)]
+    data = pd.DataFrame(
+        [(f"s{s}", *row) for s in range(strata) for row in rows], columns=list("sgyn")
+    )
+    res = fitted("y ~ s > g", data, freq_weights="n")
+    row = res.sensitivity({"y": 1}, {"g": "v"}, odds_ratios=[1]).iloc[0]
+    assert row["ci_lower"] < 0.05 and row["ci_upper"] > 0.8
