@@ -163,9 +163,15 @@ def groups(
 ) -> list[str]:
     """Each group of situations, in words that fit it and no other reached situation."""
     heaviest = np.argsort(-table.n, kind="stable")
-    describer = Describer(questions(tree, table.parents, table.codes[heaviest]), len(table))
-    ranked = group[heaviest]
-    return [describer.describe(ranked == g, most) for g in range(int(group.max(initial=-1)) + 1)]
+    asked = questions(tree, table.parents, table.codes[heaviest])
+    describer, ranked = Describer(asked, len(table)), group[heaviest]
+    words = [describer.describe(ranked == g, most) for g in range(int(group.max(initial=-1)) + 1)]
+    # A when() condition holds in every situation, so no clause would mention it.
+    own = tree.nodes[table.node].variable
+    gates = (tree.gate_nodes(j) for j, node in enumerate(tree.nodes) if node.variable == own)
+    read = {tree.nodes[j].variable for nodes in gates for j in nodes} - {own}
+    among = ", ".join(q.clause(range(len(q.answers))) for q in asked if q.variable in read)
+    return [among if w == EVERYONE else f"among {among}: {w}" for w in words] if among else words
 
 
 def group(tree: Tree, nodes: Sequence[int], codes: np.ndarray, members: np.ndarray) -> str:

@@ -11,7 +11,7 @@ import pandas as pd
 from cegformula import describe
 from cegformula.counts import Cells, Situations, situations
 from cegformula.errors import LimitError
-from cegformula.ordinal import Ordinal
+from cegformula.ordinal import Position
 from cegformula.posterior import Posterior
 from cegformula.priors import Prior
 from cegformula.search import fixed
@@ -96,11 +96,11 @@ def stages(posterior: Posterior, alpha: float) -> pd.DataFrame:
     return frame.assign(edge=_objects(edges))
 
 
-def positions(ordinal: Ordinal) -> pd.DataFrame:
+def positions(tree: Tree, ranked: Sequence[Position]) -> pd.DataFrame:
     return pd.DataFrame(
         [
-            (p.name, ordinal.columns[p.node], p.stage, p.description, p.n, p.risk, p.lower, p.upper)
-            for p in ordinal.positions
+            (p.name, tree.names[p.node], p.stage, p.description, p.n, p.risk, p.lower, p.upper)
+            for p in ranked
         ],
         columns=["position", "node", "stage", "description", "n", "risk", "ci_lower", "ci_upper"],
     )

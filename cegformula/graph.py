@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
-from cegformula.counts import Situations, distinct, situations
+from cegformula.counts import Situations, distinct, situations, sum_by
 from cegformula.staging import Fit
 from cegformula.tree import SKIPPED
 
@@ -32,6 +33,20 @@ class Layer:
     @property
     def n_positions(self) -> int:
         return int(self.position.max(initial=-1)) + 1
+
+    @property
+    def states(self) -> slice:
+        return slice(self.first_state, self.first_state + len(self.table))
+
+    @cached_property
+    def examples(self) -> np.ndarray:
+        """One state of each position."""
+        return np.unique(self.position, return_index=True)[1]
+
+    def pooled(self, values: np.ndarray) -> np.ndarray:
+        """Each position's average of its states' rows of values, weighted by their counts."""
+        n = self.table.n[:, None]
+        return sum_by(self.position, n * values) / sum_by(self.position, n)
 
 
 @dataclass(frozen=True, eq=False)

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from cegformula import describe
+from cegformula import describe, position_risks
 from cegformula.counts import sum_by
 from cegformula.errors import CEGError, LimitError
 from cegformula.graph import NO_DATA, SINK, Graph, Layer
@@ -18,8 +18,6 @@ if TYPE_CHECKING:
     from cegformula.posterior import Posterior
 
 MOST_STATES = 200_000
-_DRAWS_IN_MEMORY = 20_000_000
-_FEWEST_DRAWS = 200
 
 
 @dataclass(frozen=True)
@@ -66,10 +64,8 @@ class Ordinal:
     averaged: bool
 
 
-def ordinal(
-    graph: Graph, posterior: Posterior, alpha: float = 0.05, given: Selector | None = None
-) -> Ordinal:
-    """The graph with its estimates. `given` keeps the part that the selected rows pass through."""
+def positions(graph: Graph, posterior: Posterior, alpha: float) -> tuple[Position, ...]:
+    """Every position but the sink, by node and then by descending risk."""
     if graph.n_states > MOST_STATES:
         raise LimitError(
             f"The graph has {graph.n_positions:,} positions over {graph.n_states:,} situations, "
@@ -77,29 +73,33 @@ def ordinal(
             "positions, res.reduce() a small graph, and max_parents=1 a simpler model."
         )
     fit = graph.fit
-    risks = _risks(graph, posterior, alpha)
-    kept = selected_cells(fit, given) if given else None
-    positions: list[Position] = []
-    index_of = np.append(np.zeros(graph.n_states, dtype=int), [NO_DATA, SINK])
-    for j, (layer, risk) in enumerate(zip(graph.layers, risks, strict=True)):
-        table, example = layer.table, _examples(layer)
-        n = np.bincount(layer.position, table.n)
-        stage = fit.nodes[j].stage[layer.situation[example]]
-        words = describe.groups(fit.tree, table, layer.position)
-        order = ranking(risk, n)
-        states = slice(layer.first_state, layer.first_state + len(table))
-        index_of[states] = len(positions) + np.argsort(order)[layer.position]
-        for p in order:
-            name = f"w{len(positions) + 1}"
+    found: list[Position] = []
+    for j, risk in enumerate(position_risks.by_layer(graph, posterior, alpha)):
+        layer = graph.layers[j]
+        n = np.bincount(layer.position, layer.table.n)
+        stage = fit.nodes[j].stage[layer.situation[layer.examples]]
+        words = describe.groups(fit.tree, layer.table, layer.position)
+        for p in ranking(risk, n).tolist():
             mean, lower, upper = risk[p].tolist()
             figures = (float(n[p]), mean, lower, upper)
-            positions.append(Position(name, j, int(stage[p]), *figures, words[p], int(p)))
-    edges = [
-        edge for layer in graph.layers for edge in _edges(graph, layer, posterior, index_of, kept)
-    ]
+            found.append(Position(f"w{len(found) + 1}", j, int(stage[p]), *figures, words[p], p))
+    return tuple(found)
+
+
+def ordinal(
+    graph: Graph, posterior: Posterior, alpha: float = 0.05, given: Selector | None = None
+) -> Ordinal:
+    """The graph with its estimates. `given` keeps the edges that the selected rows take."""
+    fit = graph.fit
+    kept = selected_cells(fit, given) if given else None
+    ranked = positions(graph, posterior, alpha)
+    place = {(position.node, position.identity): i for i, position in enumerate(ranked)}
+    states = [place[j, p] for j, layer in enumerate(graph.layers) for p in layer.position.tolist()]
+    index_of = np.array([*states, NO_DATA, SINK])
+    edges = [e for layer in graph.layers for e in _edges(graph, layer, posterior, index_of, kept)]
     edges.sort(key=lambda edge: (edge.source, edge.code))
     event = describe.event(fit)
-    return Ordinal(fit.tree.names, tuple(positions), tuple(edges), event, alpha, posterior.averaged)
+    return Ordinal(fit.tree.names, ranked, tuple(edges), event, alpha, posterior.averaged)
 
 
 def selected_cells(fit: Fit, given: Selector | None) -> np.ndarray:
@@ -114,31 +114,14 @@ def ranking(risks: np.ndarray, n: np.ndarray) -> np.ndarray:
     return np.lexsort((-n, -risks[:, 0].round(12)))
 
 
-def stage_risks(posterior: Posterior, alpha: float) -> np.ndarray:
-    """The risk, lower limit and upper limit of each of the outcome's stages."""
-    estimates = posterior.node(len(posterior.fit.nodes) - 1)
-    figures = (estimates.stage_mean, *estimates.stage_interval(alpha))
-    return np.column_stack([figure[:, posterior.fit.event] for figure in figures])
-
-
-def _examples(layer: Layer) -> np.ndarray:
-    return np.unique(layer.position, return_index=True)[1]
-
-
-def _pooled(layer: Layer, values: np.ndarray) -> np.ndarray:
-    """Each position's average of its states' rows of values, weighted by their counts."""
-    n = layer.table.n[:, None]
-    return sum_by(layer.position, n * values) / sum_by(layer.position, n)
-
-
 def _edges(
     graph: Graph, layer: Layer, posterior: Posterior, index_of: np.ndarray, kept: np.ndarray | None
 ) -> list[Edge]:
     fit, table = graph.fit, layer.table
     node = fit.tree.nodes[table.node]
     counts = sum_by(layer.position, table.counts)
-    chances = _pooled(layer, posterior.node(table.node).mean[layer.situation])
-    example = _examples(layer)
+    chances = layer.pooled(posterior.node(table.node).mean[layer.situation])
+    example = layer.examples
     shown = fit.nodes[table.node].prior[layer.situation[example]] > 0
     if kept is not None:
         taken = (table.of_cell >= 0) & kept
@@ -156,35 +139,3 @@ def _edges(
         )
         for p, code in np.argwhere(shown).tolist()
     ]
-
-
-def _risks(graph: Graph, posterior: Posterior, alpha: float) -> list[np.ndarray]:
-    """Each position's risk and interval, among the paths that reach a recorded outcome."""
-    fit = graph.fit
-    if fit.event is None:
-        return [np.full((layer.n_positions, 3), np.nan) for layer in graph.layers]
-    draws = min(posterior.n_draws, max(_FEWEST_DRAWS, _DRAWS_IN_MEMORY // graph.n_states))
-    # Column 0 carries the posterior means and the rest carry draws. The spare rows are the ends.
-    event, recorded = np.zeros((2, graph.n_states + 2, 1 + draws))
-    risks = []
-    for layer in reversed(graph.layers):
-        estimates = posterior.node(layer.table.node)
-        # Evenly spaced draws, since they need not be in random order.
-        picked = np.linspace(0, posterior.n_draws - 1, draws).astype(int)
-        chances = np.concatenate([estimates.mean[None], estimates.draws[picked]])
-        chances = chances[:, layer.situation].transpose(1, 2, 0)
-        states = slice(layer.first_state, layer.first_state + len(layer.table))
-        if layer is graph.layers[-1]:
-            event[states], recorded[states] = chances[:, fit.event], 1
-            stage = fit.nodes[-1].stage[layer.situation[_examples(layer)]]
-            risks.append(stage_risks(posterior, alpha)[stage])
-            continue
-        event[states] = np.einsum("sed,sed->sd", chances, event[layer.child])
-        recorded[states] = np.einsum("sed,sed->sd", chances, recorded[layer.child])
-        known = recorded[states] > 0
-        ratio = np.divide(event[states], recorded[states], out=np.zeros(known.shape), where=known)
-        with np.errstate(invalid="ignore"):
-            risk = _pooled(layer, ratio) / _pooled(layer, known)
-        interval = np.quantile(risk[:, 1:], [alpha / 2, 1 - alpha / 2], axis=1)
-        risks.append(np.column_stack([risk[:, 0], *interval]))
-    return risks[::-1]

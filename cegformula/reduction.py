@@ -63,9 +63,10 @@ class Reduction:
                 strict=True,
             )
         ]
-        earlier = self.results._graph.n_positions - simpler.staged.n_stages
         moved = simpler.moved[reached.situation]
-        self._view = View(self.results._posterior, reached, simpler.diagram, moved, earlier)
+        self._view = View(
+            self.results._posterior, reached, simpler.diagram, moved, self.results._graph
+        )
 
     @property
     def rules(self) -> pd.DataFrame:

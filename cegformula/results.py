@@ -134,7 +134,7 @@ class CEGResults:
     @property
     def positions(self) -> pd.DataFrame:
         """A row for each position but the sink, in ordinal order, with its risk."""
-        return frames.positions(self._ordinal(0.05))
+        return frames.positions(self._fit.tree, self._positions(0.05))
 
     @property
     def params(self) -> pd.Series:
@@ -176,7 +176,7 @@ class CEGResults:
         """The analysis on one page. It prints as text, and has HTML, LaTeX and CSV forms."""
 
         check_alpha(alpha)
-        views = [View(r._posterior, r._ordinal) for r in dict.fromkeys([self, self.conditional])]
+        views = [View(r._posterior, r._positions) for r in dict.fromkeys([self, self.conditional])]
         diagnosis = missingness.diagnose(self._posterior, alpha)
         return summarise(views, self._criteria, self._bayes_factors, diagnosis, alpha)
 
@@ -387,6 +387,9 @@ class CEGResults:
     @cached_property
     def _graph(self) -> graph.Graph:
         return self.conditional._graph if self._averaged else graph.build(self._fit)
+
+    def _positions(self, alpha: float) -> Sequence[ordinal.Position]:
+        return ordinal.positions(self._graph, self._posterior, alpha)
 
     def _ordinal(self, alpha: float, given: Selector | None = None) -> ordinal.Ordinal:
         return ordinal.ordinal(self._graph, self._posterior, alpha, given)

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from cegformula import describe
-from cegformula.ordinal import Ordinal
+from cegformula.ordinal import Position
 from cegformula.posterior import Posterior
 from cegformula.staging import Fit
 from cegformula.tables import Summary, Table, Text, count, percent_interval
@@ -44,10 +44,10 @@ _RIVALS = {
 
 @dataclass(frozen=True)
 class View:
-    """One set of estimates, and a way to get its graph."""
+    """One set of estimates, and a way to get its positions."""
 
     posterior: Posterior
-    ordinal: Callable[[float], Ordinal]
+    positions: Callable[[float], Sequence[Position]]
 
     @property
     def heading(self) -> str:
@@ -206,11 +206,11 @@ def _positions(views: Sequence[View], alpha: float) -> Table | Text:
             "rest, and res.reduce() gives a small graph.",
             "Positions",
         )
-    graphs = [view.ordinal(alpha) for view in views]
-    first = graphs[0]
+    graphs = [view.positions(alpha) for view in views]
+    event = describe.event(fit)
     # Each set of estimates ranks, and so names, the positions in its own way.
-    twins = [{(p.node, p.identity): p for p in graph.positions} for graph in graphs]
-    shown = first.positions
+    twins = [{(p.node, p.identity): p for p in graph} for graph in graphs]
+    shown = graphs[0]
     note = ""
     if len(shown) > _POSITION_ROWS:
         early = [p for p in shown[: _POSITION_ROWS - 4] if p.node < shown[_POSITION_ROWS - 4].node]
@@ -219,12 +219,12 @@ def _positions(views: Sequence[View], alpha: float) -> Table | Text:
         shown = tuple(early)
     rows = []
     for i, p in enumerate(shown):
-        node = first.columns[p.node] if i == 0 or shown[i - 1].node != p.node else ""
-        own = [twin[p.node, p.identity] for twin in twins] if first.event else []
+        node = fit.tree.names[p.node] if i == 0 or shown[i - 1].node != p.node else ""
+        own = [twin[p.node, p.identity] for twin in twins] if event else []
         risks = [percent_interval(q.risk, q.lower, q.upper) for q in own]
         rows.append((p.name, node, p.description, count(p.n), *risks))
-    columns = ("", "Next step", "", "n", *(view.heading for view in views if first.event))
-    risk = f", and their risk of {first.event}" if first.event else ""
+    columns = ("", "Next step", "", "n", *(view.heading for view in views if event))
+    risk = f", and their risk of {event}" if event else ""
     title = f"Positions: groups with the same future{risk}"
     return Table(title, columns, rows, "lll" + "r" * (len(columns) - 3), note)
 

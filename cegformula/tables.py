@@ -15,6 +15,7 @@ from dataclasses import dataclass
 WIDTH = 100
 _GAP = "  "
 _NARROWEST = 8
+_MOST_DECIMALS = 5
 _LATEX = {
     **{character: "\\" + character for character in "&%$#_{}"},
     "\\": r"\textbackslash{}",
@@ -52,13 +53,22 @@ def escape_latex(text: str) -> str:
 
 def percent(p: float) -> str:
     """A probability as a percentage, never rounded to a certainty that it isn't."""
-    if math.isnan(p):
-        return "-"
-    return "<0.1" if 0 < p < 0.0005 else ">99.9" if 0.9995 <= p < 1 else f"{100 * p:.1f}"
+    return "-" if math.isnan(p) else f"{100 * p:.{_decimals(p)}f}"
 
 
 def percent_interval(p: float, lower: float, upper: float) -> str:
-    return "-" if math.isnan(p) else f"{percent(p)} ({100 * lower:.1f}, {100 * upper:.1f})"
+    if math.isnan(p):
+        return "-"
+    places = max(_decimals(p), _decimals(upper if p < 0.5 else lower))
+    while places < _MOST_DECIMALS and 0 < 100 * (upper - lower) < 2 * 10**-places:
+        places += 1
+    return f"{100 * p:.{places}f} ({100 * lower:.{places}f}, {100 * upper:.{places}f})"
+
+
+def _decimals(p: float) -> int:
+    """One, or enough for two significant figures of a risk, or its complement, under 0.3%."""
+    rarer = round(100 * min(p, 1 - p), 10)
+    return min(1 - math.floor(math.log10(rarer)), _MOST_DECIMALS) if 0 < rarer < 0.3 else 1
 
 
 def count(n: float) -> str:

@@ -5,8 +5,10 @@ import pandas as pd
 import pytest
 from hypothesis import given
 from pytest import approx
+from statsmodels.stats.proportion import proportion_confint
 
 import cegformula as cf
+from benchmarks.coverage_positions import covered
 from tests.trees import all_paths, cohorts
 
 
@@ -72,3 +74,34 @@ def test_edges_conserve_rows_under_max_parents():
 def test_zooming_into_nothing_is_refused(mersey_fit):
     with pytest.raises(cf.CEGError, match="No row has"):
         mersey_fit.plot(given={"miss(mental)": "missing", "mental": "severe"})
+
+
+def test_an_early_positions_risk_agrees_with_its_rows():
+    data = cf.datasets.load("nhefs")
+    res = cf.ceg("death ~ cut(age, [40, 60]) > income > hbp > quit", data).fit()
+    young = res.positions.query("description == 'age <= 40'").iloc[0]
+    assert young.risk == approx(32 / 685, abs=5e-4)
+    assert (young.ci_lower, young.ci_upper) == approx(
+        proportion_confint(32, 685, method="jeffreys")
+    )
+
+
+def test_early_positions_cover_the_truth_under_max_parents():
+    rng = np.random.default_rng(0)
+    hits = [hit for _ in range(25) for _, hit in covered(rng, "logistic", 500, -1, max_parents=1)]
+    assert np.mean(hits) >= 0.9
+
+
+def test_an_outcome_that_is_summed_over_is_standardised():
+    rows = [("p", 1, 9), ("p", 0, 1), ("p", None, 90), ("q", 1, 10), ("q", 0, 90)]
+    data = pd.DataFrame(rows, columns=["a", "y", "count"])
+    res = cf.ceg("y ~ a", data, freq_weights="count", missing="mar").fit()
+    assert res.positions.risk[0] == approx((0.9 + 0.1) / 2)
+
+
+def test_a_when_condition_is_part_of_a_description():
+    formula = 'preterm ~ group > prev_pregnancy > when(prev_preterm, prev_pregnancy == "yes")'
+    positions = cf.ceg(formula, cf.datasets.load("opt")).fit().positions
+    assert (
+        positions.query("node == 'prev_preterm'").description.str.contains("pregnancy = yes").all()
+    )

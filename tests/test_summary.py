@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 import cegformula as cf
-from cegformula.tables import Summary, Table, Text, percent
+from cegformula.tables import Summary, Table, Text, percent, percent_interval
 from tests import cohorts
 
 
@@ -81,10 +81,7 @@ def test_long_and_wide_labels_wrap_inside_the_page():
 
 
 def test_a_small_chance_is_not_rounded_to_none():
-    assert [percent(p) for p in (0, 0.0001, 0.5, 0.9999, 1)] == [
-        "0.0",
-        "<0.1",
-        "50.0",
-        ">99.9",
-        "100.0",
-    ]
+    shown = [percent(p) for p in (0, 0.0001, 0.5, 0.9999, 1)]
+    assert shown == ["0.0", "0.010", "50.0", "99.990", "100.0"]
+    assert percent_interval(1.04e-4, 5e-5, 1.7e-4) == "0.010 (0.005, 0.017)"
+    assert percent_interval(0.5, 0.4999, 0.5001) == "50.000 (49.990, 50.010)"

@@ -31,7 +31,7 @@ def plot(table: pd.DataFrame, event_text: str, ax: Axes | None = None) -> Axes:
     ax.plot(
         expected, y, "D", mfc=ORANGE, mec=INK, mew=0.6, markersize=5, label="Expected under MAR"
     )
-    ax.plot(100 * shown["risk"], y, "o", color=BLUE, markersize=4, label="Predictive")
+    ax.plot(100 * shown["risk"], y, "o", color=BLUE, markersize=4, label="Risk of these rows")
     chart.percent_axis(ax)
     chart.legend(ax)
     return ax

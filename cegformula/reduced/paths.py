@@ -52,6 +52,10 @@ def _derived(fit: Fit, table: Situations, by: Any, env: EvalEnvironment) -> list
             for node, codes in zip(fit.tree.nodes, table.codes.T, strict=False)
         }
     )
+    skips = any(
+        n.gate is not None and fit.tree.miss_node(n.variable) in (None, j)
+        for j, n in enumerate(fit.tree.nodes)
+    )
     asked = []
     if isinstance(by, Mapping):
         new = {name: values for name in by for values in derive(by[name], frame, env).values()}
@@ -60,6 +64,6 @@ def _derived(fit: Fit, table: Situations, by: Any, env: EvalEnvironment) -> list
     for name, values in new.items():
         present, given = np.unique(values.codes % (len(values.categories) + 1), return_inverse=True)
         answers = [level(label) for label in values.categories]
-        answers.append(Answer("missing", is_missing=True))
+        answers.append(Answer("missing" + " or not asked" * skips, is_missing=True))
         asked.append(Question(name, tuple(answers[i] for i in present), given))
     return asked

@@ -9,10 +9,10 @@ from itertools import count, takewhile
 import numpy as np
 import pandas as pd
 
-from cegformula import describe
+from cegformula import describe, position_risks
 from cegformula.describe import Answer, Question
-from cegformula.graph import SINK
-from cegformula.ordinal import Edge, Ordinal, Position, ranking, selected_cells, stage_risks
+from cegformula.graph import SINK, Graph
+from cegformula.ordinal import Edge, Ordinal, Position, ranking, selected_cells
 from cegformula.posterior import Posterior
 from cegformula.reduced.diagram import Ask, Visit, cut_short, onward, visits
 from cegformula.reduced.paths import Paths
@@ -28,15 +28,15 @@ _READABLE_EDGES = 60
 class View:
     """A diagram with the estimates at its ends.
 
-    `moved` marks the paths that were given another stage, and `earlier` counts the positions
-    before the outcome's in the full graph, whose names the final positions keep.
+    `moved` marks the paths that were given another stage, and `graph` is the full one, whose
+    names the final positions keep.
     """
 
     posterior: Posterior
     paths: Paths
     diagram: Ask | int
     moved: np.ndarray
-    earlier: int
+    graph: Graph
 
     def rules(self) -> pd.DataFrame:
         """One row for each way to a final position, in descending order of risk."""
@@ -60,7 +60,8 @@ class View:
                 ways.setdefault(visit.part, []).append(visit)
         depth = _depths(ways)
         titles = self._titles(depth)
-        figures = {part: self._figures(_rows(arrivals)) for part, arrivals in ways.items()}
+        events = position_risks.cell_events(self.graph)
+        figures = {part: self._figures(_rows(arrivals), events) for part, arrivals in ways.items()}
         order = sorted(ways, key=lambda part: (depth[part], -figures[part][1]))
         positions = [
             Position(
@@ -134,29 +135,29 @@ class View:
             asked[column].add(self.paths.asked[part.question].variable)
         return [names.pop() if len(names) == 1 else "" for names in asked]
 
-    def _figures(self, rows: np.ndarray) -> tuple[float, float, float, float]:
+    def _figures(self, rows: np.ndarray, events: np.ndarray) -> tuple[float, float, float, float]:
         """The count of some paths, and their risk with its interval."""
-        fit = self.posterior.fit
-        estimates = self.posterior.node(len(fit.nodes) - 1)
-        n, situation = self.paths.table.n[rows], self.paths.situation[rows]
-        draws = estimates.draws[:, situation, fit.event] @ n / n.sum()
-        lower, upper = np.quantile(draws, [ALPHA / 2, 1 - ALPHA / 2]).tolist()
-        return (
-            float(n.sum()),
-            float(estimates.mean[situation, fit.event] @ n / n.sum()),
-            lower,
-            upper,
-        )
+        fit, table = self.posterior.fit, self.paths.table
+        n, situation = table.n[rows], self.paths.situation[rows]
+        if position_risks.trusts_staging(self.posterior):
+            estimates = self.posterior.node(table.node)
+            draws = estimates.draws[:, situation, fit.event] @ n / n.sum()
+            risk = estimates.mean[situation, fit.event] @ n / n.sum()
+            lower, upper = np.quantile(draws, [ALPHA / 2, 1 - ALPHA / 2])
+        else:
+            inside = np.bincount(rows, minlength=len(table))
+            risk, lower, upper = position_risks.of_rows(fit, table, inside, ALPHA, events)[1]
+        return float(n.sum()), float(risk), float(lower), float(upper)
 
     def _final_positions(self, column: int = 0) -> dict[int, Position]:
         fit = self.posterior.fit
         outcome = len(fit.nodes) - 1
         n, words = fit.nodes[outcome].stage_counts.sum(axis=1), describe.stages(fit, outcome)
-        risks = stage_risks(self.posterior, ALPHA)
-        final = {}
+        risks = position_risks.of_stages(self.posterior, ALPHA)
+        earlier, final = self.graph.n_positions - len(n), {}
         for i, s in enumerate(ranking(risks, n).tolist()):
             risk, lower, upper = risks[s].tolist()
-            name = f"w{self.earlier + i + 1}"
+            name = f"w{earlier + i + 1}"
             final[s] = Position(name, column, s, n[s], risk, lower, upper, words[s])
         return final
 

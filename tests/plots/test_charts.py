@@ -50,7 +50,9 @@ def test_the_mar_plot_has_the_papers_expected_risks():
     ax = diagnostics.plot()
     expected = series(ax, "Expected under MAR").get_xdata()
     assert sorted(expected) == pytest.approx([85.4, 87.7, 89.5], abs=0.05)
-    assert list(series(ax, "Predictive").get_xdata()) == list(100 * diagnostics.table["risk"])
+    assert list(series(ax, "Risk of these rows").get_xdata()) == list(
+        100 * diagnostics.table["risk"]
+    )
 
 
 def test_the_heat_map_keeps_each_pair_with_its_labels():
