@@ -31,6 +31,10 @@ class Exact:
         stage_means = target.moments(tallies[1:])[0]
         self.mean = self._members[1:].T @ (self._is_stage[1:, None] * stage_means)
 
+    def under(self, target: Target, rng: np.random.Generator) -> Exact:
+        """The same units under another prior."""
+        return Exact(target)
+
     def coclustering(self) -> np.ndarray:
         return (self._members.T * self._is_stage) @ self._members
 

@@ -8,13 +8,13 @@ from __future__ import annotations
 import numpy as np
 from scipy.special import exp1
 
-from cegformula.averaging.target import CONCENTRATION, Target
+from cegformula.averaging.target import Target
 
 _TINY = 1e-300
 # In `reassign`, a stage lighter than this neither gains nor loses units.
 _LIGHTEST = 0.25
 _WEIGHTS = np.geomspace(30, _LIGHTEST, 1024)
-_HEAVIER = CONCENTRATION * exp1(_WEIGHTS)  # the expected number of heavier empty stages
+_HEAVIER = exp1(_WEIGHTS)  # the expected number of heavier empty stages, per unit of concentration
 
 
 class Moves:
@@ -38,7 +38,7 @@ class Moves:
         alone is still a Gibbs step.
         """
         rng, chains = self.rng, np.arange(len(state))[:, None]
-        fresh = rng.poisson(_HEAVIER[-1], chains.shape)
+        fresh = rng.poisson(self.target.concentration * _HEAVIER[-1], chains.shape)
         spare = int(fresh.max())
         tallies = self.target.tally(state, spare)
         weights = rng.standard_gamma(tallies[..., 0])

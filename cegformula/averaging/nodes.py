@@ -11,7 +11,7 @@ from scipy.special import expit
 
 from cegformula.averaging.dependence import log_bf_of_dependence
 from cegformula.averaging.exact import MOST_UNITS, Exact
-from cegformula.averaging.sampled import Sampled
+from cegformula.averaging.sampled import Sampled, starts
 from cegformula.averaging.target import Target
 from cegformula.counts import distinct, sum_by
 from cegformula.errors import warn
@@ -25,9 +25,11 @@ from cegformula.posterior import (
 )
 from cegformula.progress import showing
 from cegformula.rules import Constraints
+from cegformula.search.blocks import members
 from cegformula.staging import Fit, StagedNode
 
 _NUMBERS_AT_ONCE = 500_000
+_SCEPTICAL_CONCENTRATION = 0.5
 
 
 def averaged(fit: Fit) -> Posterior:
@@ -64,6 +66,10 @@ class Block:
     unit: np.ndarray
     edges: np.ndarray
     average: Exact | Sampled
+
+    def sceptical(self, rng: np.random.Generator) -> Block:
+        target = replace(self.average.target, concentration=_SCEPTICAL_CONCENTRATION)
+        return replace(self, average=self.average.under(target, rng))
 
 
 class Averaged(Drawn):
@@ -107,20 +113,25 @@ class Averaged(Drawn):
         """As many as this node can afford, however few the rest of the tree can."""
         n = max(self.n_draws, affordable_draws(self.mean.size))
         rng = np.random.default_rng([self._seed, 1])
-        batches = [self.draws] if n == self.n_draws else self._batches(rng, n)
+        batches = [self.draws] if n == self.n_draws else self._batches(self.blocks, rng, n)
         return np.concatenate([self._by_stage(draws) for draws in batches])
 
     @cached_property
     def _sceptical_draws(self) -> np.ndarray:
-        """The stages' draws when, at even prior odds, the node may not depend on its past.
+        """The stages' draws under a prior that expects few stages, and at even odds just one.
 
-        The search groups situations that are high by chance, and averaging gives a single stage
-        too little weight to undo that. So an interval is stretched to hold this one too.
+        The search groups situations that are high by chance, and the main prior splits too
+        readily to undo that. So a stage's interval is stretched to hold this one too.
         """
+        if self.staged.n_stages == len(self.blocks):  # the search split nothing
+            return self._stage_draws
+        rng = np.random.default_rng([self._seed, 2])
+        blocks = [block.sceptical(rng) for block in self.blocks]
+        batches = self._batches(blocks, rng, len(self._stage_draws) // 2)
+        draws = np.concatenate([self._by_stage(draws) for draws in batches])
         block_of = np.zeros(len(self.mean), dtype=np.intp)
         for number, block in enumerate(self.blocks):
             block_of[block.situations] = number
-        draws, rng = self._stage_draws.copy(), np.random.default_rng([self._seed, 2])
         n = round(len(draws) * expit(-log_bf_of_dependence(self.staged, block_of)))
         for block in self.blocks:
             target = block.average.target
@@ -137,15 +148,17 @@ class Averaged(Drawn):
         return (np.stack(sums) / sum_by(self.staged.stage, n)).T
 
     def _draw(self, rng: np.random.Generator) -> np.ndarray:
-        return np.concatenate(list(self._batches(rng, self.n_draws)))
+        return np.concatenate(list(self._batches(self.blocks, rng, self.n_draws)))
 
-    def _batches(self, rng: np.random.Generator, n: int) -> Iterator[np.ndarray]:
+    def _batches(
+        self, blocks: list[Block], rng: np.random.Generator, n: int
+    ) -> Iterator[np.ndarray]:
         """`n` draws of every situation's probabilities, a few at a time."""
-        stagings = [block.average.stagings(rng, n) for block in self.blocks]
+        stagings = [block.average.stagings(rng, n) for block in blocks]
         size = max(1, _NUMBERS_AT_ONCE // self.mean.size)
         for first in range(0, n, size):
             draws = np.zeros((min(size, n - first), *self.mean.shape))
-            for block, sampled in zip(self.blocks, stagings, strict=True):
+            for block, sampled in zip(blocks, stagings, strict=True):
                 stages, place = block.average.target.stages(sampled[first : first + size])
                 drawn = np.zeros((len(stages), self.mean.shape[1]))
                 drawn[:, block.edges] = block.average.target.draw(rng, stages)
@@ -156,7 +169,7 @@ class Averaged(Drawn):
 def _blocks(staged: StagedNode, prior_is_table: bool, rng: np.random.Generator) -> Iterator[Block]:
     rules = staged.constraints or Constraints.free(len(staged.stage))
     block = distinct(np.column_stack([rules.block, staged.prior > 0]))[1]
-    for rows in np.split(np.argsort(block, kind="stable"), np.cumsum(np.bincount(block))[:-1]):
+    for rows in members(block):
         edges = np.argsort(staged.situations.counts[rows].sum(axis=0), kind="stable")
         edges = edges[staged.prior[rows[0], edges] > 0]
         example, unit = distinct(rules.unit[rows, None])
@@ -166,7 +179,8 @@ def _blocks(staged: StagedNode, prior_is_table: bool, rng: np.random.Generator) 
         if len(target) <= MOST_UNITS:
             yield Block(rows, unit, edges, Exact(target))
         else:
-            yield Block(rows, unit, edges, Sampled(target, staged.stage[rows[example]], rng))
+            state = starts(target, staged.stage[rows[example]], rng)
+            yield Block(rows, unit, edges, Sampled(target, state, rng))
 
 
 def _rules_of_units(rules: Constraints, rows: np.ndarray, unit: np.ndarray) -> Constraints:

@@ -21,14 +21,16 @@ _MOST_STAGES_AT_START = 256
 
 
 class Sampled:
-    """Half the chains start from `start`, and the rest from scattered stagings.
+    """Chains that start from the rows of `state`.
 
-    While they disagree, the run so far is discarded and followed by one twice as long.
+    While they disagree, and if `patient`, the run is discarded and followed by one twice as long.
     """
 
-    def __init__(self, target: Target, start: np.ndarray, rng: np.random.Generator) -> None:
+    def __init__(
+        self, target: Target, state: np.ndarray, rng: np.random.Generator, patient: bool = True
+    ) -> None:
         self.target = target
-        moves, state = Moves(target, rng), _starts(target, start, rng)
+        moves = Moves(target, rng)
         for _ in track(range(WARM_UP), "Warming up the chains"):
             state = moves.sweep(state, _pairs_to_try(state))
         self._kept = np.empty((len(state), KEPT, len(target)), np.min_scalar_type(len(target)))
@@ -41,9 +43,13 @@ class Sampled:
             self.mean, self.disagreement = self._summarise()
             self.converged = self.disagreement <= TOLERANCE
             spent = self._kept.size * self.thinning >= _MOST_UNIT_MOVES[target.exchangeable]
-            if self.converged or spent or self.thinning >= MOST_THINNING:
+            if self.converged or spent or not patient or self.thinning >= MOST_THINNING:
                 break
             self.thinning *= 2
+
+    def under(self, target: Target, rng: np.random.Generator) -> Sampled:
+        """The same units under another prior, by one short run from where the chains stopped."""
+        return Sampled(target, self._kept[:, -1].astype(np.intp), rng, patient=False)
 
     def coclustering(self) -> np.ndarray:
         stagings = self._kept.reshape(-1, len(self.target))
@@ -73,7 +79,8 @@ class Sampled:
         return np.mean(means, axis=0), float(max(shares.max() / luck, shares.mean()))
 
 
-def _starts(target: Target, start: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+def starts(target: Target, start: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Half the chains start from one lawful staging, and the rest from scattered ones."""
     chains = next(chains for units, chains in _CHAINS if len(target) <= units)
     state = rng.integers(np.arange(1, chains + 1)[:, None], size=(chains, len(target)))
     if len(target.rules.log_odds):

@@ -18,6 +18,7 @@ CONCENTRATION = 5.0
 _SMOOTHING = 2.0
 # The tight prior is worth this share of the rows, and at most so many on a fork's rarer side.
 _TIGHT_SHARE, _TIGHTEST = 1 / 16, 16
+_RAISED_RISK = 30
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,6 +36,7 @@ class Target:
     counts: np.ndarray
     table: np.ndarray | None
     rules: Constraints
+    concentration: float = CONCENTRATION
 
     def __len__(self) -> int:
         return len(self.counts)
@@ -59,7 +61,10 @@ class Target:
         pooled = _forks(self.counts.sum(axis=0) + _SMOOTHING)
         loose = pooled / pooled[:, :1]
         tight = loose * (_TIGHT_SHARE * pooled[:, :1]).clip(1, _TIGHTEST)
-        return np.stack([_forks(np.ones(self.edges)), loose, tight])
+        flat = _forks(np.ones(self.edges))
+        # Under a very rare risk, flat is too far off to allow for a group at ten times that risk.
+        raised = np.maximum(flat, loose / _RAISED_RISK)
+        return np.stack([flat, loose, tight, raised][: 4 if (raised > 3 * flat).any() else 3])
 
     @cached_property
     def units(self) -> np.ndarray:
@@ -90,7 +95,7 @@ class Target:
         used = tallies[..., 0] > 0
         stages = tallies[used]
         weight = log_mean(self._components(stages)[1])
-        weight += math.log(CONCENTRATION) + gammaln(stages[:, 0])
+        weight += math.log(self.concentration) + gammaln(stages[:, 0])
         if len(self.rules.log_odds):
             weight += self.rules.penalty(stages[:, -self.rules.marks.shape[1] :])
         weights = np.zeros(used.shape)

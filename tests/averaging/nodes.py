@@ -62,10 +62,17 @@ def _stage(staged, members, prior_is_table):
             _dirichlet(own, edges, np.ones(len(edges))),
             *(_centred(own, edges, pooled, most) for most in (1, 16)),
         ]
+        if _has_very_rare_edge(pooled[edges]):
+            parts.append(_centred(own, edges, pooled, 1, raised=30))
     logs, firsts, seconds = map(np.array, zip(*parts, strict=True))
     shares = np.exp(logs - logs.max())
     moments = (np.average(moment, 0, shares) for moment in (firsts, seconds))
     return logs.max() + math.log(shares.mean()), *moments
+
+
+def _has_very_rare_edge(pooled):
+    pooled = sorted(pooled)
+    return any(np.mean(pooled[i + 1 :]) > 90 * pooled[i] for i in range(len(pooled) - 1))
 
 
 def _dirichlet(counts, edges, prior):
@@ -76,7 +83,7 @@ def _dirichlet(counts, edges, prior):
     return _log_beta(weights) - _log_beta(prior), first, second
 
 
-def _centred(counts, edges, pooled, most):
+def _centred(counts, edges, pooled, most, raised=None):
     """The rarest edge against the rest, and then the same among the rest."""
     rarest, *rest = sorted(edges, key=pooled.__getitem__)
     if not rest:
@@ -84,8 +91,10 @@ def _centred(counts, edges, pooled, most):
     fork = np.array([counts[rarest], counts[rest].sum()])
     least = min(most, max(1, pooled[rarest] / 16))
     prior = least * np.array([1, pooled[rest].sum() / pooled[rarest]])
+    if raised:
+        prior = np.array([1, max(len(rest), prior[1] / raised)])
     log, mean, square = _dirichlet(fork, [0, 1], prior)
-    more, first, second = _centred(counts, rest, pooled, most)
+    more, first, second = _centred(counts, rest, pooled, most, raised)
     first, second = first * mean[1], second * square[1]
     first[rarest], second[rarest] = mean[0], square[0]
     return log + more, first, second

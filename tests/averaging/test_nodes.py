@@ -33,6 +33,7 @@ CASES = {
     "plain": (node(COUNTS), False),
     "large counts": (node(COUNTS * 40 + 300), False),
     "rare": (node(COUNTS * [0.25, 20]), False),
+    "very rare": (node(COUNTS * [0.25, 200]), False),
     "three edges": (node(THREE), False),
     "table": (node(COUNTS, TABLE), True),
     "apart": (node(COUNTS, constraints=limits(odds=0)), False),
@@ -103,7 +104,9 @@ def test_a_stage_is_its_situations_weighted_by_their_counts():
     )
     np.testing.assert_allclose(found.stage_sd[1], draws.std(axis=0))
     limits = np.array(found.stage_interval(0.2))[:, 1]
-    np.testing.assert_allclose(limits, np.quantile(draws, [0.1, 0.9], axis=0))
+    lower, upper = np.quantile(draws, [0.1, 0.9], axis=0)
+    assert (limits[0] <= lower + 1e-12).all() and (limits[1] >= upper - 1e-12).all()
+    assert (limits[1] - limits[0] < 1.3 * (upper - lower)).all()
 
 
 def test_a_fixed_node_keeps_its_staging_and_its_prior():
@@ -114,6 +117,11 @@ def test_a_fixed_node_keeps_its_staging_and_its_prior():
 def test_a_small_group_at_high_risk_is_not_pulled_to_a_rare_pooled_risk():
     found = average(node([[20, 5]] + [[5, 995]] * 6))
     assert found.mean[0, 0] == pytest.approx(0.8, abs=0.03)
+
+
+def test_a_small_group_without_events_is_not_called_safe():
+    draws = average(node([[10, 100_000], [0, 300]])).draws
+    assert np.quantile(draws[:, 1, 0], 0.975) > 20 * 1e-4
 
 
 def test_a_rare_edge_does_not_flatten_the_other_edges():
