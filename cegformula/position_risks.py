@@ -23,8 +23,8 @@ def by_layer(graph: Graph, posterior: Posterior, alpha: float) -> list[np.ndarra
     final = of_stages(posterior, alpha)[fit.nodes[-1].stage[last.situation[last.examples]]]
     if trusts_staging(posterior):
         return [*_chained(graph, posterior, alpha), final]
-    events = cell_events(graph)
-    return [*(of_rows(fit, layer.table, layer.position, alpha, events) for layer in inner), final]
+    weights = outcome_weights(graph)
+    return [*(of_rows(fit, layer.table, layer.position, alpha, weights) for layer in inner), final]
 
 
 def trusts_staging(posterior: Posterior) -> bool:
@@ -39,21 +39,22 @@ def of_stages(posterior: Posterior, alpha: float) -> np.ndarray:
 
 
 def of_rows(
-    fit: Fit, table: Situations, group: np.ndarray, alpha: float, events: np.ndarray
+    fit: Fit, table: Situations, group: np.ndarray, alpha: float, weights: np.ndarray
 ) -> np.ndarray:
     """Groups of situations, from their own rows' outcomes, with Jeffreys intervals.
 
     Chaining averaged estimates would not do: each small situation leans towards the overall
     risk, and those biases add up while the variance falls.
     """
-    groups, weights = int(group.max()) + 1, fit.cells.weights
-    used = (table.of_cell >= 0) & ~np.isnan(events)
-    own = group[table.of_cell[used]]
-    n = np.bincount(own, weights[used], groups)
+    groups, used = int(group.max()) + 1, (table.of_cell >= 0) & (weights > 0)
+    own, standing = group[table.of_cell[used]], weights[used]
+    events = standing * (fit.cells.codes[used, -1] == fit.event)
+    total = np.bincount(own, standing, groups)
     with np.errstate(invalid="ignore"):
-        share = np.bincount(own, (weights * events)[used], groups) / n
-    overall = np.average(events[used], weights=weights[used]) if used.any() else np.nan
-    mean = (n * share + overall) / (n + 1)
+        share = np.bincount(own, events, groups) / total
+        # Kish's effective count: the count itself unless some rows stand for others.
+        n = total**2 / np.bincount(own, standing**2 / fit.cells.weights[used], groups)
+        mean = (n * share + events.sum() / standing.sum()) / (n + 1)
     if fit.recorded.has_unknown:
         # Expected counts are not rows: only those known to be here make an interval narrow.
         codes = fit.recorded.codes
@@ -66,23 +67,23 @@ def of_rows(
     return np.column_stack([mean, lower, upper])
 
 
-def cell_events(graph: Graph) -> np.ndarray:
-    """Each cell's outcome. One that is summed over is that of the cells nearest in the tree."""
-    fit = graph.fit
-    outcome, weights = fit.cells.codes[:, -1], fit.cells.weights
-    events = np.where(outcome >= 0, outcome == fit.event, np.nan)
-    wanted = np.isnan(events) & fit.tree.applies(len(fit.nodes) - 1, fit.cells.codes)
-    for layer in reversed(graph.layers if wanted.any() else ()):
+def outcome_weights(graph: Graph) -> np.ndarray:
+    """The rows that each cell with a recorded outcome stands for.
+
+    Rows whose outcome is summed over are passed to the nearest such cells in the tree.
+    """
+    cells = graph.fit.cells
+    weights = cells.weights * (cells.codes[:, -1] >= 0)
+    waiting = (weights == 0) & graph.fit.tree.applies(len(graph.layers) - 1, cells.codes)
+    for layer in reversed(graph.layers if waiting.any() else ()):
         table = layer.table
-        through = table.of_cell >= 0
-        edge = table.of_cell * table.counts.shape[1] + fit.cells.codes[:, table.node]
-        seen = through & ~np.isnan(events)
-        n = np.bincount(edge[seen], weights[seen], table.counts.size)
-        total = np.bincount(edge[seen], (weights * events)[seen], table.counts.size)
-        filled = through & wanted & ~seen
-        with np.errstate(invalid="ignore"):
-            events[filled] = (total / n)[edge[filled]]
-    return events
+        through = np.flatnonzero(table.of_cell >= 0)
+        edge = table.of_cell[through] * table.counts.shape[1] + cells.codes[through, table.node]
+        known = np.bincount(edge, weights[through])[edge]
+        passed = np.bincount(edge, (cells.weights * waiting)[through])[edge]
+        weights[through] *= 1 + passed / np.where(known > 0, known, 1)
+        waiting[through[known > 0]] = False
+    return weights
 
 
 def _chained(graph: Graph, posterior: Posterior, alpha: float) -> list[np.ndarray]:

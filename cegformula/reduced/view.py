@@ -60,8 +60,8 @@ class View:
                 ways.setdefault(visit.part, []).append(visit)
         depth = _depths(ways)
         titles = self._titles(depth)
-        events = position_risks.cell_events(self.graph)
-        figures = {part: self._figures(_rows(arrivals), events) for part, arrivals in ways.items()}
+        weights = position_risks.outcome_weights(self.graph)
+        figures = {part: self._figures(_rows(arrivals), weights) for part, arrivals in ways.items()}
         order = sorted(ways, key=lambda part: (depth[part], -figures[part][1]))
         positions = [
             Position(
@@ -135,7 +135,7 @@ class View:
             asked[column].add(self.paths.asked[part.question].variable)
         return [names.pop() if len(names) == 1 else "" for names in asked]
 
-    def _figures(self, rows: np.ndarray, events: np.ndarray) -> tuple[float, float, float, float]:
+    def _figures(self, rows: np.ndarray, weights: np.ndarray) -> tuple[float, float, float, float]:
         """The count of some paths, and their risk with its interval."""
         fit, table = self.posterior.fit, self.paths.table
         n, situation = table.n[rows], self.paths.situation[rows]
@@ -146,7 +146,7 @@ class View:
             lower, upper = np.quantile(draws, [ALPHA / 2, 1 - ALPHA / 2])
         else:
             inside = np.bincount(rows, minlength=len(table))
-            risk, lower, upper = position_risks.of_rows(fit, table, inside, ALPHA, events)[1]
+            risk, lower, upper = position_risks.of_rows(fit, table, inside, ALPHA, weights)[1]
         return float(n.sum()), float(risk), float(lower), float(upper)
 
     def _final_positions(self, column: int = 0) -> dict[int, Position]:
