@@ -12,7 +12,7 @@ from collections.abc import Sequence
 from functools import cached_property
 
 import numpy as np
-from scipy.special import betainc, betaincinv, softmax
+from scipy.special import betainc, betaincinv, expit, logit, ndtri, softmax
 
 from cegformula import regression, scores
 from cegformula.counts import Situations
@@ -104,7 +104,10 @@ class Borrowed:
         _, variance = _mixed(chances, means, within)
         lower, upper = _limits(chances, means, within, alpha)
         mean = np.average(means, axis=1, weights=self._for_means[situation])
-        limits = np.minimum(lower, mean), np.maximum(upper, mean)
+        # With few events the model's own interval is far more skewed than its variance shows.
+        borrowed = (chances * STRENGTHS / total).sum(axis=1)
+        down, up = borrowed * _logit_normal_reach(centre[:, 0], modelled, alpha)
+        limits = np.clip([np.minimum(lower, mean + down), np.maximum(upper, mean + up)], 0, 1)
         return np.column_stack([np.sqrt(variance) * ((mean > 0) & (mean < 1)), *limits])
 
     def draws(
@@ -190,6 +193,12 @@ def _limits(
     below = betainc(*_beta_shapes(means[:, 0], variances[:, 0]), betaincinv(*shapes, tails))
     limits = betaincinv(*shapes, (tails - stray * below) / (1 - stray))
     return np.where((means[:, -1] <= 0) | (means[:, -1] >= 1), means[:, -1], limits)
+
+
+def _logit_normal_reach(fitted: np.ndarray, variance: np.ndarray, alpha: float) -> np.ndarray:
+    """How far below and above a fitted probability its interval in log odds ends."""
+    sd = np.sqrt(variance) / np.maximum(fitted * (1 - fitted), _SMALLEST)
+    return expit(logit(fitted) + ndtri([[alpha / 2], [1 - alpha / 2]]) * sd) - fitted
 
 
 def _beta_shapes(mean: np.ndarray, variance: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
