@@ -18,7 +18,6 @@ from cegformula.staging import Fit, StagedNode
 
 # Kass and Raftery's (1995) scale: Bayes factors of 150, 20 and 3.
 _GRADES = ((math.log(150), "very strong"), (math.log(20), "strong"), (math.log(3), "positive"))
-INCONCLUSIVE = "inconclusive"
 
 
 def evidence(fit: Fit, log_bfs: Mapping[str, float]) -> dict[str, str]:
@@ -51,7 +50,7 @@ def _words(plain: float, paid: float) -> str:
             return grade
         if plain <= -threshold:
             return f"{grade}, for the rival"
-    return INCONCLUSIVE
+    return "inconclusive" if plain < _GRADES[-1][0] else "inconclusive: could be due to the search"
 
 
 def _dependence(fit: Fit) -> float:

@@ -33,6 +33,7 @@ def test_noise_has_a_large_bayes_factor_but_is_not_called_dependence(joint):
     ]
     assert sum(row["log_bf"] > 3 for row in rows) >= 10
     assert sum(row["evidence"] in CLAIMS for row in rows) <= 1
+    assert "inconclusive: could be due to the search" in {row["evidence"] for row in rows}
 
 
 @pytest.mark.parametrize("kind", ["staged", "logistic"])
