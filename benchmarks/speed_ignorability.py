@@ -81,7 +81,7 @@ def main(rows):
         fits["stagedtrees, stages_em"] = stagedtrees(data)
     slowest = max(seconds for seconds, _, _ in fits.values())
     table(
-        (f"64 paths, {rows:,} rows, 20% missing", "Time", "Speed", "Stages", "Log-likelihood"),
+        (f"64 paths, {len(data):,} rows, 20% missing", "Time", "Speed", "Stages", "Log-likelihood"),
         [
             (name, duration(s), f"{slowest / s:,.0f}x", stages, f"{log_likelihood(data, p):,.1f}")
             for name, (s, stages, p) in fits.items()
