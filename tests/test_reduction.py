@@ -71,6 +71,9 @@ def test_moves_obey_the_rules(four):
 def test_what_cannot_be_reduced_is_refused(four):
     with pytest.raises(cf.CEGError, match="max_bayes_factor"):
         four.reduce(max_bayes_factor=0.5)
+    summed = cf.ceg("survival ~ mental", cf.datasets.load("mersey"), missing="mar").fit()
+    with pytest.raises(cf.CEGError, match="expected"):
+        summed.reduce(max_bayes_factor=3)
     with pytest.raises(cf.CEGError, match="needs an outcome"):
         cf.ceg("birthweight > mental", cf.datasets.load("mersey")).fit().reduce()
 

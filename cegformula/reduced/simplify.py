@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from cegformula.counts import sum_by
+from cegformula.errors import CEGError
 from cegformula.reduced.diagram import Ask, find, onward, size, visits
 from cegformula.reduced.paths import Paths
 from cegformula.scores import log_marginal, stage_scores
@@ -30,6 +31,11 @@ class Simpler:
 
 def simplify(fit: Fit, paths: Paths, max_bayes_factor: float) -> Simpler:
     staged = fit.nodes[-1]
+    if staged.approximate and max_bayes_factor > 1:
+        raise CEGError(
+            'Under missing="mar" the outcome\'s counts are partly expected ones, which would '
+            'overstate a Bayes factor. Leave max_bayes_factor at 1, or use missing="node".'
+        )
     stage, diagram = _move(staged, paths, max_bayes_factor)
     moved = stage != staged.stage
     if not moved.any():
