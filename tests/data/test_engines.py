@@ -228,3 +228,13 @@ def test_new_rows_can_come_from_an_engine(light_engine, people):
     np.testing.assert_array_equal(codes, fitted.cells.codes[fitted.rows.cell])
     with pytest.raises(DataError, match="no column 'age'"):
         fitted.encoder.encode(light_engine(people.drop(columns="age")), names)
+
+
+@pytest.mark.parametrize("formula", ["cut(day, ['2020-01-01'])", "day.dt.year"])
+def test_polars_times_keep_their_own_clock(formula):
+    polars = pytest.importorskip("polars")
+    times = ["2019-12-31 23:30", "2020-01-01 00:30", "2020-01-01 12:00"]
+    frame = pd.DataFrame({"day": pd.to_datetime(times).tz_localize("America/New_York")})
+    found = compare(polars.from_pandas, formula, frame)
+    assert found.cells.weights.tolist() == [1, 2]
+    assert found.encoder.encode(polars.from_pandas(frame), ["day"])[0][:, 0].tolist() == [0, 1, 1]

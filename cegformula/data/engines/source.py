@@ -52,6 +52,8 @@ class Engine:
         names = list(dict.fromkeys(name for v in variables for name in v.columns))
         first = self.rows.select([self.plain[name] for name in names]).head(_FIRST_ROWS)
         reader = Reader(Columns(collect(first).set_axis(names, axis=1)), self.codes)
+        if reader.columns.frame.empty:
+            raise DataError(NO_ROWS)
         for variable in (plan.variables[name] for name in plan.values):
             if variable.source.column and variable.bins is None:
                 reader.read(replace(variable, reason=None))

@@ -61,6 +61,8 @@ def _values(column: Any, polars: bool) -> Any:
         return column.to_frame().to_pandas()[column.name].array  # only a frame keeps categories
     # This needs no pyarrow, and gives only an Enum an order of its own.
     values = column.to_list() if dtype.is_nested() else column.to_numpy()
+    if dtype == nw.Datetime and dtype.time_zone:  # numpy has no time zones, and gets UTC
+        return pd.DatetimeIndex(values, tz="UTC").tz_convert(dtype.time_zone).array
     return pd.Categorical(values, dtype.categories) if dtype == nw.Enum else values
 
 
