@@ -72,6 +72,7 @@ def prepare(
             tree, cells, rows, log = _count(plan, table := sliced, missing, event)
     notes.extend(log)
     _check_inputs(plan, source, table, notes)
+    suspects.check_header_rows(tree, cells, notes)
     variables = {name: mark_other_rows(v, table, notes) for name, v in plan.variables.items()}
     encoder = Encoder({node.name: node for node in tree.nodes}, variables)
     finer = _finer(plan, table, slices, rows) if slices else None

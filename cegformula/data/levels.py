@@ -32,6 +32,11 @@ def choose_levels(
             seen[value] += weight
     if trimmed := sum(weights[code] for code in found.respelt):
         notes.add(f"Spaces were trimmed or accents unified in {variable.name}: {amount(trimmed)}.")
+    if read := sum(weights[code] for code in found.retyped):
+        notes.add(
+            f"{variable.name} mixes text with numbers or booleans, and the text was read as "
+            f"those in {amount(read)}."
+        )
     if variable.levels is not None:
         return _declared(variable, seen, notes)
     if variable.bins is not None:
@@ -45,6 +50,7 @@ def choose_levels(
         if not found.ordered:
             _refuse_non_levels(variable, seen)
         suspects.check_levels(variable.name, labels, variable.listed_codes, notes)
+        suspects.check_spacing(variable.name, labels, notes)
     if any(isinstance(label, float) for label in labels):
         labels = [float(label) if type(label) is int else label for label in labels]
     return labels if found.ordered else in_order(labels)

@@ -1,18 +1,23 @@
-"""Warn of values that are commonly codes for missing, such as "." and -9."""
+"""Warn of values that may not be data: codes such as "." and -9, misspacings and headers."""
 
 from __future__ import annotations
 
 import math
 import re
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
+import numpy as np
+
+from cegformula.counts import Cells
 from cegformula.data.notes import Notes
-from cegformula.data.values import as_number, in_order, tidy
+from cegformula.data.values import amount, as_number, in_order, tidy
 from cegformula.errors import listing
 from cegformula.formula.conditions import compared
 from cegformula.formula.expression import Expression
 from cegformula.formula.tokens import quote
+from cegformula.tree import Tree
 
 _NUMBERS = re.compile(r"-[1-9]|9|-?(9{2,}[6-9]?|9[78]|8{2,}|7{2,})|99+\.9+")
 _WORDS = re.compile(
@@ -31,6 +36,34 @@ def check_levels(name: str, levels: Iterable[Any], codes: Sequence[Any], notes: 
         words += [v for v in levels if isinstance(v, str) and re.fullmatch("[A-Za-z_]", v)]
     suspects = words + [level for level, number in numbers.items() if number in apart]
     _warn(name, suspects, codes, "as an ordinary level", notes)
+
+
+def check_spacing(name: str, levels: Iterable[Any], notes: Notes) -> None:
+    """A double or a non-breaking space makes two levels that look like one."""
+    alike = defaultdict(list)
+    for level in levels:
+        if isinstance(level, str):
+            alike[tuple(level.split())].append(level)
+    if twins := in_order(level for same in alike.values() if len(same) > 1 for level in same):
+        notes.warn(
+            f"{name} holds {listing(twins)}, which differ only in their spaces, and were kept "
+            "apart. If they mean the same, correct them in the data."
+        )
+
+
+def check_header_rows(tree: Tree, cells: Cells, notes: Notes) -> None:
+    """Files joined end to end repeat their header, whose names would become levels."""
+    named = [
+        cells.codes[:, j] == node.labels.index(node.name)
+        for j, node in enumerate(tree.nodes)
+        if node.name in node.labels
+    ]
+    # "married" is a fair level of married, but not in just the rows where smoker is "smoker".
+    if len(named) > 1 and all(np.array_equal(named[0], other) for other in named[1:]):
+        notes.warn(
+            f"Counted {amount(cells.weights[named[0]].sum())} whose values are the columns' own "
+            "names. If that is a repeated header, remove it from the data."
+        )
 
 
 def check_compared_words(

@@ -33,6 +33,7 @@ class _Tag:
 
 
 BLANK = Absent()
+_TRUTHS = {"true": True, "false": False}
 DATE = re.compile(r"\d{1,4}[-/.]\d{1,2}[-/.]\d{1,4}([ T].*)?")
 
 
@@ -41,13 +42,15 @@ class Factor:
     """Row i holds `values[codes[i]]`. The last value is BLANK, so that the code -1 means that.
 
     Values may repeat. `respelt` are the codes whose text was trimmed or recomposed, and
-    `ordered` says that the values stand in an order that the data declare.
+    `retyped` those whose text was read as a number or a boolean. `ordered` says that the values
+    stand in an order that the data declare.
     """
 
     codes: np.ndarray
     values: list[Any]
     ordered: bool = False
     respelt: Sequence[int] = ()
+    retyped: Sequence[int] = ()
 
     @property
     def absent(self) -> np.ndarray:
@@ -77,14 +80,24 @@ def factor(codes: np.ndarray, distinct: Any, missing: Sequence[Sequence[Any]] = 
     raw = [float(str(v)) for v in np.asarray(distinct, "f4")] if narrow else distinct.tolist()
     values = [tidy(value) for value in raw]
     respelt = [i for i, v in enumerate(values) if isinstance(v, str) and v != raw[i]]
-    if {str} < set(map(type, values)) & {str, int, float}:
-        # A file read in chunks can give one column both 1 and "1".
-        values = [v if (n := as_number(v)) is None else tidy(n) for v in values]
+    texts = [i for i, v in enumerate(values) if isinstance(v, str)]
+    values = _one_type(values) if texts else values
+    retyped = [i for i in texts if not isinstance(values[i], str)]
     if missing:
         absent = absences(missing)
         values = [absent.get(code_key(value), value) for value in values]
     values = [BLANK if isinstance(value, _Tag) else value for value in values]
-    return Factor(codes, [*values, BLANK], isinstance(distinct, pd.Index), respelt)
+    return Factor(codes, [*values, BLANK], isinstance(distinct, pd.Index), respelt, retyped)
+
+
+def _one_type(values: list[Any]) -> list[Any]:
+    """A file read in chunks can give one column both 1 and "1", or True and "TRUE"."""
+    types = set(map(type, values))
+    if types & {int, float}:
+        values = [v if (n := as_number(v)) is None else tidy(n) for v in values]
+    if bool in types:
+        values = [_TRUTHS.get(v.lower(), v) if isinstance(v, str) else v for v in values]
+    return values
 
 
 def tidy(value: Any) -> Any:

@@ -150,7 +150,9 @@ class _Reader:
                 continue  # the bins are open, so the lowest value is always in
             if name not in names[1:] or name in given:
                 advice = f"Write it as in {example}."
-                if optional and name not in names:
+                if (function, name) == ("C", "labels"):
+                    advice = "Rename the levels in the data first."
+                elif optional and name not in names:
                     advice = suggestion(name, names[1:])
                 raise self.error(f"{function}() can't take {name}= here. {advice}")
             given[name] = keyword.value

@@ -54,8 +54,15 @@ def no_column(name: str, columns: Sequence[str]) -> str:
             )
     if columns and columns[0].lstrip("\ufeff").startswith("sep="):
         return f"{start} The file's first line only names its separator: read it with skiprows=1."
-    unnamed = sum(bool(re.fullmatch(r"Unnamed: \d+|\d+", column)) for column in columns)
-    if len(columns) <= 1 or unnamed >= max(2, len(columns) - 2):
+    if len(columns) == 1 and f".{name}." in f".{columns[0]}.":  # R turns separators into dots
+        return (
+            f"{start} It is part of the only header, {columns[0]!r}, so the file may have been "
+            "read with the wrong separator. Read it again with another sep=."
+        )
+    near = any(column.strip().casefold() == name.casefold() for column in columns)
+    # How pandas, read.csv and readr name a column whose header is blank.
+    unnamed = sum(bool(re.fullmatch(r"(Unnamed: |X\.|\.{3})?\d+|X", c)) for c in columns)
+    if not near and (len(columns) <= 1 or unnamed >= max(2, len(columns) - 2)):
         return (
             f"{start} Their header is {listing(columns, 3) or 'empty'}. If that is a title and "
             "not the names, read the file again with skiprows= or header=."

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from cegformula.data import prepare
-from cegformula.errors import CEGWarning, DataError
+from cegformula.errors import CEGError, CEGWarning, DataError
 from tests import cohorts
 from tests.data.helpers import counts, levels, make, noted
 
@@ -143,3 +143,30 @@ def test_finer_slices_nest_in_the_cells():
     means = [part.mean() for part in np.split(np.sort(frame.x), sizes.cumsum()[:-1])]
     assert len(sizes) == 33 and sizes.max() == 125
     np.testing.assert_allclose(finer.centres[0], means, atol=0.05)
+
+
+def test_a_repeated_header_is_warned_of():
+    joined = {"sex": ["f", "m", "sex", "f"], "status": ["alive", "dead", "status", "dead"]}
+    with pytest.warns(CEGWarning, match="Counted 1 row whose values are the columns' own names"):
+        make("status ~ sex", joined)
+    fair = {"married": ["married", "married", "single"], "smoker": ["smoker", "never", "smoker"]}
+    assert not make("smoker ~ married", fair).notes
+
+
+@pytest.mark.parametrize(
+    ("header", "advice"),
+    [
+        (["y.age.sex"], "wrong separator"),
+        (["My.study", "X", "X.1"], "skiprows="),
+        (["My study", "...2", "...3"], "skiprows="),
+        (["Age"], "Did you mean 'Age'"),
+    ],
+)
+def test_headers_as_r_misreads_them_and_a_lone_near_match(header, advice):
+    with pytest.raises(CEGError, match=advice):
+        make("age", dict.fromkeys(header, [1]))
+
+
+def test_r_factor_labels_are_not_mistaken_for_levels():
+    with pytest.raises(CEGError, match="Rename the levels in the data"):
+        make("factor(x, labels = c('m', 'f'))", {"x": [1, 2]})

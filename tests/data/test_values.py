@@ -261,3 +261,26 @@ def test_spss_through_pyreadstat(shared):
         lacking = pyreadstat.read_sav(file)[0][name].isna()
         assert [path[0] != "observed" for path in paths] == lacking.tolist()
         assert set(reasons.values()) <= set(levels(fitted)[f"miss({name})"])
+
+
+@pytest.mark.parametrize(
+    ("values", "expected"),
+    [
+        ([1, "1", "1.0", 2], {(1,): 3, (2,): 1}),
+        ([True, "TRUE", "False", False, "maybe"], {(True,): 2, (False,): 2, ("maybe",): 1}),
+    ],
+)
+def test_text_among_numbers_or_booleans_joins_them_with_a_note(values, expected):
+    fitted = make("x", column(values))
+    assert counts(fitted) == expected and noted(fitted, "read as those in 2 rows")
+
+
+def test_text_alone_stays_text():
+    fitted = make("x", column(["true", "1", "1.0"]))
+    assert levels(fitted) == {"x": ["1", "1.0", "true"]} and not fitted.notes
+
+
+@pytest.mark.parametrize("twin", ["high  school", "high\u00a0school"])
+def test_levels_that_differ_only_in_inner_spaces_are_warned_of(twin):
+    with pytest.warns(CEGWarning, match="differ only in their spaces"):
+        assert len(levels(make("x", column(["high school", twin, "college"])))["x"]) == 3
