@@ -19,7 +19,7 @@ from cegformula.prediction.borrowing import telling_columns
 from cegformula.prediction.exposure import Question, question
 from cegformula.prediction.predictor import Predictor
 from cegformula.tables import count, percent
-from cegformula.tree import Selector, matches
+from cegformula.tree import UNKNOWN, Selector, matches
 
 # A cell's variance comes from its own rows and this many more that follow the working model.
 _MODEL_ROWS = 10
@@ -51,7 +51,10 @@ def contrast(
 ) -> Estimate:
     cells = predictor.fit.recorded
     asked = question(predictor.fit, exposed, unexposed, given, scale)
-    return report(asked, standardise(asked, cells, missing), alpha, asked.account(cells, missing))
+    rows = asked.account(cells, missing)
+    if UNKNOWN in cells.codes[:, [*asked.adjusted, *asked.arms[0], *asked.given, -1]]:
+        rows += ' To sum over the missing values as this model does, use contrast(missing="mar").'
+    return report(asked, standardise(asked, cells, missing), alpha, rows)
 
 
 def standardise(asked: Question, cells: Cells, missing: str = "recorded") -> Risks:

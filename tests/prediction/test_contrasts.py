@@ -39,6 +39,7 @@ def test_missing_confounders_are_left_out_or_a_stratum(nhefs, model_missing):
     complete = nhefs.dropna(subset="hbp")
     assert recorded.mean == pytest.approx(np.subtract(*by_hand(complete, ["sex", "hbp"])))
     assert stratum.mean == pytest.approx(np.subtract(*by_hand(nhefs, ["sex", "hbp"])))
+    assert ('contrast(missing="mar")' in recorded.notes[2]) == (model_missing == "mar")
     assert "838 of the 1,629 rows" in repr(recorded)
     assert "stratum of its own for hbp (791)" in repr(stratum)
 
