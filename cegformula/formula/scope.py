@@ -43,6 +43,10 @@ def _compose(text: str) -> str:
     return unicodedata.normalize("NFC", text)
 
 
+def _letters(text: str) -> str:
+    return re.sub(r"[\W_]", "", text).casefold()
+
+
 def no_column(name: str, columns: Sequence[str]) -> str:
     """Why a column may be absent: a near name, or a file that was read wrongly."""
     start = f"The data have no column {name!r}."
@@ -59,7 +63,7 @@ def no_column(name: str, columns: Sequence[str]) -> str:
             f"{start} It is part of the only header, {columns[0]!r}, so the file may have been "
             "read with the wrong separator. Read it again with another sep=."
         )
-    near = any(column.strip().casefold() == name.casefold() for column in columns)
+    near = _letters(name) in map(_letters, columns)
     # How pandas, read.csv and readr name a column whose header is blank.
     unnamed = sum(bool(re.fullmatch(r"(Unnamed: |X\.|\.{3})?\d+|X", c)) for c in columns)
     if not near and (len(columns) <= 1 or unnamed >= max(2, len(columns) - 2)):

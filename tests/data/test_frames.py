@@ -167,6 +167,11 @@ def test_headers_as_r_misreads_them_and_a_lone_near_match(header, advice):
         make("age", dict.fromkeys(header, [1]))
 
 
+def test_a_lone_header_that_r_respelt_is_a_near_match():
+    with pytest.raises(CEGError, match="Did you mean 'my.var'"):
+        make("`my var`", {"my.var": [1]})
+
+
 def test_r_factor_labels_are_not_mistaken_for_levels():
     with pytest.raises(CEGError, match="Rename the levels in the data"):
         make("factor(x, labels = c('m', 'f'))", {"x": [1, 2]})
