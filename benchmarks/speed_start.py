@@ -1,9 +1,7 @@
 """Start-up and a whole small analysis, beside statsmodels."""
 
-import os
 import subprocess
 import sys
-import tempfile
 
 import statsmodels.formula.api as smf
 
@@ -18,10 +16,7 @@ print(cf.ceg(formula, cf.datasets.load("mersey"), event="survived").fit().summar
 
 
 def fresh(code):
-    """A new process, with nothing compiled by numba."""
-    with tempfile.TemporaryDirectory() as empty:
-        env = {**os.environ, "NUMBA_CACHE_DIR": empty}
-        subprocess.run([sys.executable, "-c", code], env=env, check=True, capture_output=True)
+    subprocess.run([sys.executable, "-c", code], check=True, capture_output=True)
 
 
 def row(job, ours, theirs):

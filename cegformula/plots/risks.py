@@ -6,7 +6,7 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from cegformula import describe, graph, tables
-from cegformula.ordinal import ranking, stage_risks
+from cegformula.ordinal import ranking
 from cegformula.plots import chart
 from cegformula.plots.diagram import EXPECTED_COUNTS, estimate_words
 from cegformula.plots.style import BLUE, INK, ORANGE
@@ -24,7 +24,7 @@ def plot(posterior: Posterior, ax: Axes | None = None, alpha: float = 0.05) -> A
     sizes = staged.stage_counts.sum(axis=1)
     stages = np.argsort(-sizes, kind="stable")[:_MOST_STAGES]
     shown, labels = _largest(posterior, stages)
-    pooled = stage_risks(posterior, alpha)
+    pooled = position_risks.of_stages(posterior, alpha)
     if posterior.averaged:
         ends = np.quantile(estimates.draws[:, shown, fit.event], [alpha / 2, 1 - alpha / 2], axis=0)
         own = np.column_stack([estimates.mean[shown, fit.event], *ends])

@@ -7,10 +7,9 @@ from dataclasses import dataclass, field
 import numpy as np
 from matplotlib.axes import Axes
 
-from cegformula import describe, tables
+from cegformula import describe, position_risks, tables
 from cegformula.counts import distinct
 from cegformula.errors import LimitError
-from cegformula.ordinal import stage_risks
 from cegformula.plots import canvas, text
 from cegformula.plots.diagram import EXPECTED_COUNTS, estimate_words
 from cegformula.plots.scene import MARGIN, Circle, Curve, Scene, through
@@ -149,7 +148,7 @@ def _table(
     ends = [branch for branch in branches if branch.node == last and branch.stage >= 0]
     cells = {branch: [tables.count(n) for n in branch.counts] for branch in ends}
     if fit.event is not None:
-        risks = stage_risks(posterior, _ALPHA)
+        risks = position_risks.of_stages(posterior, _ALPHA)
         header.append("stage's risk, %")
         for branch, row in cells.items():
             row.append(tables.percent_interval(*risks[branch.stage]))
