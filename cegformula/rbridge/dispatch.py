@@ -117,5 +117,6 @@ _FOR_R: dict[str, Callable[..., Any]] = {
     "format": lambda target: (spelling.hint if isinstance(target, Rule) else spelling.printed)(
         str(target)
     ),
+    "data_notes": lambda model: model._data.notes,
     "r_formula": lambda target: spelling.formula(target.formula),
 }

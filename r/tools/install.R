@@ -15,8 +15,12 @@ run <- function(program, ...) {
 
 python <- c(commandArgs(trailingOnly = TRUE), Filter(nzchar, Sys.which(c("python3", "python"))))[1]
 if (is.na(python)) stop("There is no Python on the PATH. Install Python 3.10 or later.")
+# R's own library path would make a Python such as pyenv's load the system's libpython.
+libraries <- Sys.getenv("LD_LIBRARY_PATH")
+Sys.unsetenv("LD_LIBRARY_PATH")
 run(python, "-m", "venv", python_home())
 run(python_of(python_home()), "-m", "pip", "install", "--quiet", dirname(package))
+Sys.setenv(LD_LIBRARY_PATH = libraries)
 
 if (file.access(.libPaths()[1], 2) != 0) {
   own <- strsplit(Sys.getenv("R_LIBS_USER"), .Platform$path.sep)[[1]][1]

@@ -72,6 +72,19 @@ test_that("a labelled code is never binned as a measurement", {
   expect_equal(unname(counted(age, ~ miss(x, codes = "refused") / cut(x, c(40)))), c(3, 1, 1, 2))
 })
 
+test_that("a labelled code in codes= is never left as a level", {
+  skip_if_not_installed("haven")
+  x <- haven::labelled(c(1, 2, -9, -9), c(m = 1, f = 2, dk = -9, unused = 8))
+  expect_error(counted(x, ~ miss(x, codes = c(8, -9)) / x), '"dk" for -9', class = "ceg_data_error")
+  expect_equal(counted(x, ~ miss(x, codes = "dk") / x), c(observed = 2, missing = 2, m = 1, f = 1))
+})
+
+test_that("the level of addNA() is never the event by default", {
+  data <- data.frame(y = addNA(c("no", "yes", NA)), x = "a")
+  expect_error(ceg(y ~ x, data), "event =", class = "ceg_data_error")
+  expect_identical(event(fit(ceg(y ~ x, data, event = "yes"))), "yes")
+})
+
 test_that("dates compare as dates, and list columns matter only when they are used", {
   day <- c("2020-01-01", "2020-06-01", "2020-06-02", NA)
   start <- as.Date("2020-06-01")
