@@ -23,7 +23,7 @@ _PHRASES = {
     "'>' for": "'/' for",
     'with ">"': 'with "/"',
     "skiprows=": "skip=",
-    "decimal=',' or thousands=','": 'dec=","',
+    "decimal=',', or else thousands=','": 'dec=","',
     "[...]": "c(...)",
 }
 _RENAMED = {"save": "ceg_save", "search": "ceg_search", "sample": "simulate", "params": "coef"}
