@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 from matplotlib.axes import Axes
 
-from cegformula import describe, graph, tables
+from cegformula import describe, graph, position_risks, tables
 from cegformula.ordinal import ranking
 from cegformula.plots import chart
 from cegformula.plots.diagram import EXPECTED_COUNTS, estimate_words
