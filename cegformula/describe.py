@@ -48,8 +48,9 @@ class Question:
         return " or ".join(words)
 
     def clause(self, chosen: Sequence[int]) -> str:
-        if (span := self._span(chosen)) is not None:
-            return span
+        levels = [i for i in chosen if self.answers[i].is_level]
+        if levels and (span := self._span(levels)) is not None:
+            return " or ".join([span, *(self.answers[i].words for i in chosen if i not in levels)])
         words = self.either(chosen)
         named = self.answers[min(chosen)]
         return f"{self.variable} {'= ' * (named.is_level and words.startswith(named.words))}{words}"

@@ -196,7 +196,10 @@ class CEG:
             fit = ignorability.select(data.tree, data.cells, prior, options)
         else:
             fit = search.select(data.tree, data.cells, prior, options)
-        return replace(fit, event=self._event, finer=data.finer, notes=(*data.notes, *fit.notes))
+        notes = (*data.notes, *fit.notes)
+        return replace(
+            fit, event=self._event, finer=data.finer, notes=notes, rows_dropped=data.rows_dropped
+        )
 
 
 ceg = CEG.from_formula

@@ -121,7 +121,7 @@ def _overall(fit: Fit) -> str:
     events, known = weights[codes == fit.event].sum(), weights[codes >= 0].sum()
     among = " that record the outcome" * bool((codes < 0).any())
     return (
-        f"Of {tables.count(known)} rows{among}, {tables.count(events)} "
+        f"Of {tables.n_rows(known)}{among}, {tables.count(events)} "
         f"({tables.percent(events / known)}%) have {describe.event(fit)}."
     )
 
@@ -133,7 +133,7 @@ def _last_column(graph: Ordinal) -> list[Position]:
 def _chance(group: Position) -> str:
     risk, lower, upper = map(tables.percent, (group.risk, group.lower, group.upper))
     return (
-        f"{risk}% (95% interval {lower}% to {upper}%), in the {tables.count(group.n)} rows "
+        f"{risk}% (95% interval {lower}% to {upper}%), in the {tables.n_rows(group.n)} "
         f"with {group.description}."
     )
 
@@ -147,7 +147,7 @@ def _verdict(fit: Fit, gap: findings.Finding) -> tables.Text:
     share = tables.percent(gap.n_missing / gap.n_asked)
     meaning = _VERDICTS[findings.NOT_TESTABLE if wording.is_weak(gap) else gap.verdict]
     sentences = [
-        f"missing in {tables.count(gap.n_missing)} rows ({share}%).",
+        f"missing in {tables.n_rows(gap.n_missing)} ({share}%).",
         wording.brief(fit.tree, gap),
         meaning,
     ]

@@ -102,6 +102,7 @@ class Fit:
     finer: Finer | None = None
     notes: tuple[str, ...] = ()
     orders: tuple[tuple[tuple[str, ...], float], ...] = ()
+    rows_dropped: bool = False
 
     def rng(self, *purpose: int) -> np.random.Generator:
         """A stream of its own for each purpose, so that no result depends on earlier calls."""

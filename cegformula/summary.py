@@ -11,6 +11,7 @@ import numpy as np
 
 from cegformula import describe
 from cegformula.ordinal import Position
+from cegformula.position_risks import trusts_staging
 from cegformula.posterior import Posterior
 from cegformula.staging import Fit
 from cegformula.tables import Summary, Table, Text, count, percent_interval
@@ -81,6 +82,8 @@ def _header(fit: Fit, criteria: Sequence[float]) -> Table:
         recorded = fit.tree.miss_node(fit.tree.names[-1]) is not None
         among = ", among rows where it is recorded" * recorded
         rows.append(("Event", f'{describe.event(fit)} ("risk" is its probability{among})'))
+        if len(fit.tree.nodes[-1].labels) > 2:
+            rows.append(("", "event= chooses another level; the stages below show them all"))
     only = ", on observed paths only" * fit.prior.observed_only
     approximate = " (approximate)" * any(staged.approximate for staged in fit.nodes)
     rows += [
@@ -211,11 +214,12 @@ def _positions(views: Sequence[View], alpha: float) -> Table | Text:
     # Each set of estimates ranks, and so names, the positions in its own way.
     twins = [{(p.node, p.identity): p for p in graph} for graph in graphs]
     shown = graphs[0]
-    note = ""
+    own_rows = event and not trusts_staging(views[0].posterior)
+    note = "Before the last step, the averaged column has the rows' own risk. " if own_rows else ""
     if len(shown) > _POSITION_ROWS:
         early = [p for p in shown[: _POSITION_ROWS - 4] if p.node < shown[_POSITION_ROWS - 4].node]
         hidden = len(shown) - len(early)
-        note = f"{hidden:,} more of the {len(shown):,} positions are in res.positions."
+        note += f"{hidden:,} more of the {len(shown):,} positions are in res.positions."
         shown = tuple(early)
     rows = []
     for i, p in enumerate(shown):
@@ -226,7 +230,7 @@ def _positions(views: Sequence[View], alpha: float) -> Table | Text:
     columns = ("", "Next step", "", "n", *(view.heading for view in views if event))
     risk = f", and their risk of {event}" if event else ""
     title = f"Positions: groups with the same future{risk}"
-    return Table(title, columns, rows, "lll" + "r" * (len(columns) - 3), note)
+    return Table(title, columns, rows, "lll" + "r" * (len(columns) - 3), note.strip())
 
 
 def _bayes_factors(factors: Mapping[str, tuple[float, str]]) -> Table:
@@ -234,5 +238,8 @@ def _bayes_factors(factors: Mapping[str, tuple[float, str]]) -> Table:
         (_RIVALS[against], "-" if math.isnan(log_bf) else f"{log_bf:,.2f}", evidence)
         for against, (log_bf, evidence) in factors.items()
     ]
+    note = "A search finds large factors even in noise, so quote the words."
     title = "Bayes factors: a positive log favours this staging"
-    return Table(title, ("Against", "log BF", "Evidence, allowing for the search"), rows, "lrl")
+    return Table(
+        title, ("Against", "log BF", "Evidence, allowing for the search"), rows, "lrl", note
+    )

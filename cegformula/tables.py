@@ -75,6 +75,10 @@ def count(n: float) -> str:
     return f"{n:,.0f}" if abs(n - round(n)) < 1e-6 else f"{n:,.1f}"
 
 
+def n_rows(n: float) -> str:
+    return f"{count(n)} row{'s' * (n != 1)}"
+
+
 def pvalue(p: float) -> str:
     return "-" if math.isnan(p) else "<0.001" if p < 0.001 else f"{p:.3f}"
 

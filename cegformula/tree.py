@@ -58,6 +58,7 @@ class Node:
     term: str
     group: int
     gate: Gate | None = None
+    blank_is_level: bool = False  # C(x, missing=...) gave the blanks a level
 
     def code(self, label: object) -> int:
         """The index of an edge, from its label as a user would type it."""

@@ -157,7 +157,8 @@ class Builder:
                 gate = _observed(name)
         if len(labels) == 1:
             labels = self._only_level(term, labels[0])
-        node = Node(name, tuple(labels), "value", name, "", 0, gate)
+        blank_is_level = bool(lacking) and variable.missing_level is not None
+        node = Node(name, tuple(labels), "value", name, "", 0, gate, blank_is_level)
         self._add(term, self._as_reason(node) if term.condition and not lacking else node)
 
     def _with_missing_level(self, term: Term, labels: list[Any], lacking: float) -> list[Any]:

@@ -39,6 +39,7 @@ class Dataset:
     encoder: Encoder
     rows: Rows | None
     notes: list[str]
+    rows_dropped: bool
 
 
 def prepare(
@@ -76,7 +77,8 @@ def prepare(
     variables = {name: mark_other_rows(v, table, notes) for name, v in plan.variables.items()}
     encoder = Encoder({node.name: node for node in tree.nodes}, variables)
     finer = _finer(plan, table, slices, rows) if slices else None
-    return Dataset(tree, cells, finer, encoder, _used(rows, table), notes.publish())
+    dropped = bool((rows.cell_of_key == _DROPPED).any())
+    return Dataset(tree, cells, finer, encoder, _used(rows, table), notes.publish(), dropped)
 
 
 def _slices(plan: Plan, source: Source) -> dict[str, Slices]:

@@ -49,6 +49,7 @@ def _node_to_json(node: Node) -> dict[str, Any]:
         "kind": node.kind,
         "variable": node.variable,
         "gate": gate,
+        "blank_is_level": node.blank_is_level,
     }
 
 
@@ -86,7 +87,14 @@ def _node(saved: Any, earlier: Mapping[str, Node], variables: Mapping[str, Varia
     _require(saved["labels"] and _plain(saved["labels"]), "labels")
     _require(saved["kind"] in ("value", "miss", "reason"), "kind")
     return Node(
-        saved["name"], tuple(saved["labels"]), saved["kind"], saved["variable"], "", 0, gate
+        saved["name"],
+        tuple(saved["labels"]),
+        saved["kind"],
+        saved["variable"],
+        "",
+        0,
+        gate,
+        bool(saved["blank_is_level"]),
     )
 
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 
@@ -15,7 +14,6 @@ from cegformula.staging import Fit
 from cegformula.tree import OBSERVED, SKIPPED, Selector, Tree, matches
 
 MOST_COMPLETIONS = 2_000_000
-_BLANK_AS_LEVEL = re.compile(r",\s*missing\s*=(?!=)")
 
 
 @dataclass(frozen=True, eq=False)
@@ -104,7 +102,7 @@ def _check_blanks_were_kept(fit: Fit, nodes: list[int]) -> None:
             'missing="drop".'
         )
     for node in (fit.tree.nodes[j] for j in nodes):
-        if _BLANK_AS_LEVEL.search(node.term):
+        if node.blank_is_level:
             warn(
                 f"{node.term} makes a blank an ordinary level, so nothing is filled in for "
                 f"{node.variable}. To allow for its true values, leave out missing=."

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -10,8 +9,6 @@ import numpy as np
 from cegformula.counts import Cells
 from cegformula.staging import Fit
 from cegformula.tree import OBSERVED, UNKNOWN, Tree
-
-_DROPPED = re.compile("Dropped .+ for missing values in ")
 
 
 @dataclass(frozen=True, eq=False)
@@ -107,5 +104,5 @@ def unobserved(tree: Tree, codes: np.ndarray) -> np.ndarray:
 
 
 def dropped_rows(fit: Fit) -> str:
-    """The fit's note on the rows that `missing="drop"` took out, if there were any."""
-    return next((note for note in fit.notes if _DROPPED.match(note)), "")
+    """A sentence on the rows that `missing="drop"` took out, if there were any."""
+    return "Dropped rows that had missing values (see res.notes)." * fit.rows_dropped

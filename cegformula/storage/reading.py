@@ -39,7 +39,8 @@ def from_json(saved: Any, env: EvalEnvironment | None) -> Saved:
     written = Tree(nodes, event is not None)
     cells = _cells(saved["cells"], written)
     finer = saved["finer"] and _finer(saved["finer"], cells, written)
-    data = Dataset(written, cells, finer or None, encoder, None, _texts(saved["data_notes"]))
+    notes, dropped = _texts(saved["data_notes"]), bool(saved["rows_dropped"])
+    data = Dataset(written, cells, finer or None, encoder, None, notes, dropped)
 
     order = [written.index(node["name"]) for node in saved["nodes"]]
     require(sorted(order) == list(range(len(encoder.nodes))), "the order of the nodes")
@@ -60,6 +61,7 @@ def from_json(saved: Any, env: EvalEnvironment | None) -> Saved:
         data.finer,
         tuple(_texts(saved["notes"])),
         tuple(_order(names, score, tree) for names, score in saved["orders"]),
+        dropped,
     )
     staged = tuple(_node(node, j, fit) for j, node in enumerate(saved["nodes"]))
     return Saved(data, replace(fit, nodes=staged), bool(saved["averaged"]))

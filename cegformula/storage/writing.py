@@ -23,6 +23,7 @@ def to_json(data: Dataset, fit: Fit, averaged: bool) -> dict[str, Any]:
         "cells": _cells(data.cells),
         "finer": data.finer and _finer(data.finer),
         "data_notes": list(data.notes),
+        "rows_dropped": data.rows_dropped,
         "prior": _prior(fit.prior),
         "options": {
             "method": options.method,
