@@ -108,9 +108,22 @@ class Filling:
     def weights(self, nudge: np.ndarray) -> np.ndarray:
         return _nudged(self.cells.weights[:, None], nudge[: self.sources[0]])
 
-    def shares(self, nudge: np.ndarray) -> np.ndarray:
-        """Each completion's share of its row. A fixed number of steps keeps this smooth."""
-        return next(islice(self._em(nudge), self.steps, None))
+    def shares(self, nudge: np.ndarray, extra: np.ndarray | float = 0.0) -> np.ndarray:
+        """Each completion's share of its row, with `extra` rows to support it.
+
+        A fixed number of steps keeps this smooth.
+        """
+        return next(islice(self._em(nudge, extra), self.steps, None))
+
+    def thinnest(self, nodes: list[int], most: int) -> np.ndarray:
+        """Marks a distinct completion in each column: where fewest rows fill in most of `nodes`."""
+        source = self.completions.source
+        mass = self.cells.weights[source]
+        complete = np.bincount(self._twin, mass * self._is_only_way)[self._twin]
+        support = np.bincount(source, complete)[source] + _WORKING_MODEL_ROWS
+        lacking = self.hidden[:, nodes].any(axis=1)[source]
+        leverage = np.bincount(self._twin, lacking * mass / support)
+        return self._twin[:, None] == np.argsort(-leverage, kind="stable")[:most]
 
     @cached_property
     def steps(self) -> int:
@@ -124,16 +137,20 @@ class Filling:
         """The same number for completions that fill in to the same row."""
         return distinct(self.completions.codes)[1]
 
-    def _em(self, nudge: np.ndarray) -> Iterator[np.ndarray]:
+    @cached_property
+    def _is_only_way(self) -> np.ndarray:
+        return np.bincount(self.completions.source)[self.completions.source] == 1
+
+    def _em(self, nudge: np.ndarray, extra: np.ndarray | float = 0.0) -> Iterator[np.ndarray]:
         source, weights = self.completions.source, self.weights(nudge)
         _, of_completions, *of_guesses = np.split(nudge, self.sources[:-1])
         prior = np.full((len(source), nudge.shape[1]), _WORKING_MODEL_ROWS)
         for guess, own in zip(self.guesses, of_guesses, strict=True):
             prior[guess.asked] *= guess.chances(weights - self.cells.weights[:, None], own)
-        prior = _nudged(prior, of_completions[self._twin])
+        prior = _nudged(prior, of_completions[self._twin]) + extra
         mass = weights[source]
         # Starting from the complete rows alone, one incomplete variable needs no further step.
-        shares = (np.bincount(source)[source] == 1)[:, None].astype(float)
+        shares = self._is_only_way[:, None].astype(float)
         while True:
             support = sum_by(self._twin, mass * shares)[self._twin] + prior
             shares = support / sum_by(source, support)[source]

@@ -22,6 +22,7 @@ _ODDS_RATIOS = (0.1, 0.2, 0.5, 1, 2, 5, 10)
 _EXTREME_RATIO = 1e12  # stands for infinity
 _STREAM = 5003
 _NUDGE = 1e-4
+_MOST_EXTRA_ROWS = 32
 _FEWEST_DIRECTIONS, _MOST_DIRECTIONS, _WORK, _CHUNK = 100, 2000, 3e7, 2_000_000
 
 
@@ -46,7 +47,8 @@ def sensitivity(
     binomial = mean * (1 - mean)
     inverse_n = np.divide(variance, binomial, out=1 / size, where=binomial > 1e-9)
     below, above = wilson_margins(mean, inverse_n, -ndtri(alpha / 2))
-    lower, upper = np.clip([mean - below, mean + above], 0, 1)
+    down, up = tilt.reach_of_one_row(mean)
+    lower, upper = np.clip([mean - below - down, mean + above + up], 0, 1)
     return pd.DataFrame({"odds_ratio": ratios, "mean": mean, "ci_lower": lower, "ci_upper": upper})
 
 
@@ -84,10 +86,10 @@ class _Tilt:
                 named += filled & np.isin(completions.codes[:, j], codes)
         return np.clip(self.ratios, 1 / _EXTREME_RATIO, _EXTREME_RATIO)[:, None] ** named
 
-    def totals(self, nudge: np.ndarray) -> np.ndarray:
+    def totals(self, nudge: np.ndarray, extra: np.ndarray | float = 0.0) -> np.ndarray:
         """The rows with the event, and those in the question: by ratio and column of the nudge."""
         source = self.filling.completions.source
-        weights, shares = self.filling.weights(nudge), self.filling.shares(nudge)
+        weights, shares = self.filling.weights(nudge), self.filling.shares(nudge, extra)
         answers = np.array(self.answers[::-1], dtype=float)
         totals = []
         for factor in self.factors:
@@ -102,6 +104,19 @@ class _Tilt:
             hits, size = self.totals(_NUDGE * directions)
             variance += (((hits / size - mean[:, None]) / _NUDGE) ** 2).sum(axis=1)
         return variance
+
+    def reach_of_one_row(self, mean: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """How far down and up one more recorded row could move the estimate, through the filling.
+
+        A few rows that fill in for many show no variance when they happen to agree. Like Fay and
+        Feuer's interval for a weighted rate, the limits allow for one more of the heaviest.
+        """
+        most = np.clip(_CHUNK // len(self.filling.completions.source), 2, _MOST_EXTRA_ROWS)
+        hits, size = self.totals(
+            self.filling.no_nudge, self.filling.thinnest(self.question.nodes, most)
+        )
+        moves = hits / size - mean[:, None]
+        return -moves.min(axis=1, initial=0), moves.max(axis=1, initial=0)
 
     def _directions(self, rng: np.random.Generator) -> Iterator[np.ndarray]:
         """One for each source of error. Too many share them, with signs that cancel on average."""

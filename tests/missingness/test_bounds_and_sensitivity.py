@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy.special import expit
 from statsmodels.stats.proportion import proportion_confint
 
 import cegformula as cf
@@ -135,9 +136,9 @@ def test_too_many_completions_are_refused():
 def test_dropped_rows_are_not_passed_off_as_complete_data():
     res = fitted("survival ~ mental", cf.datasets.load("mersey"), missing="drop")
     for method in (res.bounds, res.sensitivity):
-        with pytest.raises(cf.CEGError, match='Dropped 65 rows.*without missing="drop"'):
+        with pytest.raises(cf.CEGError, match='Dropped rows.*without missing="drop"'):
             method({"mental": "severe"})
-    assert "Dropped 65 rows" in str(res.mar_diagnostics())
+    assert "Dropped rows" in str(res.mar_diagnostics())
 
 
 def test_the_bounds_of_a_complete_variable_meet(mersey):
@@ -160,3 +161,17 @@ def test_a_group_with_no_recorded_value_does_not_borrow_anothers_precision(strat
     res = fitted("y ~ s > g", data, freq_weights="n")
     row = res.sensitivity({"y": 1}, {"g": "v"}, odds_ratios=[1]).iloc[0]
     assert row["ci_lower"] < 0.05 and row["ci_upper"] > 0.8
+
+
+def test_intervals_cover_when_a_few_rows_fill_in_a_whole_stratum():
+    rng = np.random.default_rng(0)
+    risk = expit(-1.5 + 1.2 * np.arange(3)[:, None] + 0.5 * np.arange(2))
+    covered = []
+    for _ in range(600):
+        a, b = rng.integers(3, size=600), rng.integers(2, size=600)
+        missing = simulate.coin(rng, np.array([0.1, 0.3, 0.97])[a])
+        y = simulate.blank(simulate.coin(rng, risk[a, b]), missing)
+        res = fitted("y ~ a > b", pd.DataFrame({"a": a, "b": b, "y": y}))
+        row = res.sensitivity({"y": 1}, odds_ratios=[1]).iloc[0]
+        covered.append(row["ci_lower"] <= risk.mean() <= row["ci_upper"])
+    assert 0.93 < np.mean(covered) < 0.99
