@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
+import numpy as np
+
 from cegformula.tables import Text
 
 
@@ -13,7 +15,7 @@ class Estimate:
 
     Attributes:
         mean: The estimate.
-        se: Its standard error, on the same scale.
+        se: Its standard error, on the same scale. NaN for a ratio that is 0, infinite or 0/0.
         ci_lower: The lower limit of the interval.
         ci_upper: The upper limit of the interval.
         description: What was estimated.
@@ -33,13 +35,16 @@ class Estimate:
         return float(self.mean)
 
     def __repr__(self) -> str:
+        se = "" if np.isnan(self.se) else f"; se {_number(self.se)}"
         figures = (
             f"{_number(self.mean)} ({100 * (1 - self.alpha):.10g}% interval "
-            f"{_number(self.ci_lower)} to {_number(self.ci_upper)}; se {_number(self.se)})"
+            f"{_number(self.ci_lower)} to {_number(self.ci_upper)}{se})"
         )
         lines = [Text(self.description).as_text(), f"  {figures}"]
         return "\n".join(lines + [Text(note).as_text() for note in self.notes])
 
 
 def _number(value: float) -> str:
+    if np.isnan(value):
+        return "undefined"
     return f"{value:.2e}" if 0 < abs(value) < 0.0005 else f"{value:.4f}"

@@ -53,7 +53,7 @@ def contrast(
     asked = question(predictor.fit, exposed, unexposed, given, scale)
     rows = asked.account(cells, missing)
     if UNKNOWN in cells.codes[:, [*asked.adjusted, *asked.arms[0], *asked.given, -1]]:
-        rows += ' To sum over the missing values as this model does, use contrast(missing="mar").'
+        rows += ' contrast(missing="mar") uses all the rows, summing over gaps as this model does.'
     return report(asked, standardise(asked, cells, missing), alpha, rows)
 
 
@@ -164,6 +164,11 @@ def report(asked: Question, risks: Risks, alpha: float, rows: str) -> Estimate:
         for risk, n, name in zip(risks.mean, risks.n, ("exposed", "unexposed"), strict=True)
     ]
     notes = (f"Risks: {', '.join(groups)}.", *asked.adjustment(), rows, *risks.notes)
+    if np.isnan(se):
+        notes += (
+            "With a risk of 0% or 100% this ratio has no standard error, and half a row stands in "
+            'for its interval. Report scale="difference" too.',
+        )
     words = f"{_NAMES[asked.scale]} of {asked.description}"
     return Estimate(float(mean), float(se), float(lower), float(upper), words, notes, alpha)
 

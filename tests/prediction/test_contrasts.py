@@ -39,7 +39,7 @@ def test_missing_confounders_are_left_out_or_a_stratum(nhefs, model_missing):
     complete = nhefs.dropna(subset="hbp")
     assert recorded.mean == pytest.approx(np.subtract(*by_hand(complete, ["sex", "hbp"])))
     assert stratum.mean == pytest.approx(np.subtract(*by_hand(nhefs, ["sex", "hbp"])))
-    assert ('contrast(missing="mar")' in recorded.notes[2]) == (model_missing == "mar")
+    assert ('contrast(missing="mar") uses all' in recorded.notes[2]) == (model_missing == "mar")
     assert "838 of the 1,629 rows" in repr(recorded)
     assert "stratum of its own for hbp (791)" in repr(stratum)
 
@@ -124,6 +124,17 @@ def test_a_group_with_no_events_still_has_an_interval():
     inverse = res.contrast({"a": 0}, {"a": 1}, scale="ratio")
     assert inverse.mean == inverse.ci_upper == np.inf
     assert inverse.ci_lower == pytest.approx(1 / ratio.ci_upper)
+
+
+@pytest.mark.parametrize("scale", ["ratio", "odds_ratio"])
+@pytest.mark.parametrize(("a", "b"), [(1, 0), (0, 1), (1, 2)])
+def test_a_ratio_with_no_standard_error_says_why_and_prints_no_nan(a, b, scale):
+    data = pd.DataFrame({"a": [0, 0, 1, 2], "y": [0, 1, 0, 0]})
+    res = cf.ceg("y ~ a", data, freq_weights=[97, 3, 100, 100]).fit()
+    ratio = res.contrast({"a": a}, {"a": b}, scale=scale)
+    assert "nan" not in repr(ratio) and "no standard error" in ratio.notes[-1]
+    assert ("undefined" in repr(ratio)) == (b == 2)
+    assert "; se 0.0" in repr(res.contrast({"a": a}, {"a": b}))
 
 
 @pytest.mark.parametrize(
