@@ -3,7 +3,7 @@
     python -m benchmarks.speed [small wide deep large] [--python-only]
 
 Each call is made on a fresh fit, so it pays for whatever it computes on first use. The R columns
-need the R package installed, and the peer's need stagedtrees. Calls that both would refuse, or
+need R and rpy2, and the peer's need stagedtrees. Calls that both would refuse, or
 that the peer lacks, are marked "-".
 """
 
@@ -18,7 +18,7 @@ import numpy as np
 import pandas as pd
 
 import cegformula as cf
-from benchmarks.timing import duration, has_stagedtrees, run_r, table
+from benchmarks.timing import duration, has_stagedtrees, load_r_package, run_r, table
 
 # Rows, the levels of each predictor, and whether stagedtrees can hold the whole tree.
 INPUTS = {
@@ -73,7 +73,7 @@ CALLS = {
     ),
     "sample, 1,000 rows": (
         "res.sample(1000)",
-        "simulate(res, n = 1000)",
+        "simulate(res, 1000)",
         "stagedtrees::sample_from(peer, 1000)",
     ),
     "prior_sensitivity": ("res.prior_sensitivity()", "prior_sensitivity(res)", None),
@@ -196,7 +196,7 @@ def measure(name, python_only, folder):
         setup = R_SETUP.format(csv=folder / "data.csv", formula=formula, seconds=SECONDS_PER_CALL)
         _, ours, theirs = zip(*CALLS.values(), strict=True)
         columns["rpy2"] = in_r(setup + R_OURS, ours, through_rpy2)
-        columns["R"] = in_r("library(cegformula)\n" + setup + R_OURS, ours, run_r)
+        columns["R"] = in_r(load_r_package(folder) + setup + R_OURS, ours, run_r)
         if peer_fits and has_stagedtrees():
             columns["stagedtrees"] = in_r(setup + R_PEER, theirs, run_r)
     cells = {key: [duration(t) if t else "-" for t in times] for key, times in columns.items()}

@@ -1,31 +1,26 @@
 """The cost of calling from R, and stagedtrees in the same session: python -m benchmarks.speed_r"""
 
-import os
-import subprocess
-import sys
 import tempfile
-from pathlib import Path
 
 import pandas as pd
 
 import cegformula as cf
-from benchmarks.timing import best, duration, has_stagedtrees, run_r, table
+from benchmarks.timing import best, duration, has_stagedtrees, load_r_package, run_r, table
 
 START = """
-library(cegformula, lib.loc = "{folder}")
-best <- function(f, repeats) min(replicate(repeats, {{
+best <- function(f, repeats) min(replicate(repeats, {
   start <- Sys.time(); f(); as.numeric(Sys.time() - start, units = "secs")
-}}))
+}))
 # Each variable depends on the two before it.
-chain <- function(rows, variables, levels) {{
+chain <- function(rows, variables, levels) {
   set.seed(0)
   codes <- matrix(sample.int(levels, rows * variables, TRUE), rows)
-  for (j in 3:variables) {{
+  for (j in 3:variables) {
     copied <- runif(rows) < ifelse(codes[, j - 2] == 1, 0.3, 0.1)
     codes[copied, j] <- codes[copied, j - 1]
-  }}
+  }
   list2DF(lapply(as.data.frame(codes), factor, 1:levels, letters[1:levels]))
-}}
+}
 formula_of <- function(data) paste(names(data), collapse = " > ")
 """
 
@@ -68,11 +63,8 @@ def many_situations(start):
 
 
 def main():
-    os.environ["RETICULATE_PYTHON"] = sys.executable
     with tempfile.TemporaryDirectory() as folder:
-        install = ["R", "CMD", "INSTALL", f"--library={folder}", Path(__file__).parents[1] / "r"]
-        subprocess.run(install, check=True, capture_output=True)
-        start = START.format(folder=folder)
+        start = load_r_package(folder) + START
         many_rows(start, folder)
         if has_stagedtrees():
             many_situations(start)

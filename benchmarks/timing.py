@@ -1,8 +1,11 @@
 """What the speed benchmarks share: a clock, a table, and a way to run R."""
 
+import os
 import shutil
 import subprocess
+import sys
 import time
+from pathlib import Path
 
 
 def best(function, repeats=5):
@@ -37,3 +40,11 @@ def run_r(code):
 def has_stagedtrees():
     probe = 'cat(requireNamespace("stagedtrees", quietly = TRUE))'
     return shutil.which("Rscript") is not None and run_r(probe) == "TRUE"
+
+
+def load_r_package(folder):
+    """Install the checkout's R package in a folder, and give the R code that loads it."""
+    os.environ["RETICULATE_PYTHON"] = sys.executable
+    install = ["R", "CMD", "INSTALL", f"--library={folder}", Path(__file__).parents[1] / "r"]
+    subprocess.run(install, check=True, capture_output=True)
+    return f'library(cegformula, lib.loc = "{folder}")\n'

@@ -102,7 +102,7 @@ class Fit:
     finer: Finer | None = None
     notes: tuple[str, ...] = ()
     orders: tuple[tuple[tuple[str, ...], float], ...] = ()
-    rows_dropped: bool = False
+    rows_dropped: float = 0.0
 
     def rng(self, *purpose: int) -> np.random.Generator:
         """A stream of its own for each purpose, so that no result depends on earlier calls."""

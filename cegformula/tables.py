@@ -76,7 +76,7 @@ def count(n: float) -> str:
 
 
 def n_rows(n: float) -> str:
-    return f"{count(n)} row{'s' * (n != 1)}"
+    return f"{count(n)} row{'' if n == 1 else 's'}"
 
 
 def pvalue(p: float) -> str:

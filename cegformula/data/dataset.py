@@ -39,7 +39,7 @@ class Dataset:
     encoder: Encoder
     rows: Rows | None
     notes: list[str]
-    rows_dropped: bool
+    rows_dropped: float
 
 
 def prepare(
@@ -77,7 +77,10 @@ def prepare(
     variables = {name: mark_other_rows(v, table, notes) for name, v in plan.variables.items()}
     encoder = Encoder({node.name: node for node in tree.nodes}, variables)
     finer = _finer(plan, table, slices, rows) if slices else None
-    dropped = bool((rows.cell_of_key == _DROPPED).any())
+    dropped = 0.0
+    if missing == "drop":
+        gone = rows.cell == _DROPPED
+        dropped = float((gone if table.weights is None else table.weights[gone]).sum())
     return Dataset(tree, cells, finer, encoder, _used(rows, table), notes.publish(), dropped)
 
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from cegformula.counts import Cells
 from cegformula.staging import Fit
+from cegformula.tables import n_rows
 from cegformula.tree import OBSERVED, UNKNOWN, Tree
 
 
@@ -105,4 +106,4 @@ def unobserved(tree: Tree, codes: np.ndarray) -> np.ndarray:
 
 def dropped_rows(fit: Fit) -> str:
     """A sentence on the rows that `missing="drop"` took out, if there were any."""
-    return "Dropped rows that had missing values (see res.notes)." * fit.rows_dropped
+    return f"Dropped {n_rows(fit.rows_dropped)} for missing values." if fit.rows_dropped else ""

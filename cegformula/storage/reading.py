@@ -39,7 +39,7 @@ def from_json(saved: Any, env: EvalEnvironment | None) -> Saved:
     written = Tree(nodes, event is not None)
     cells = _cells(saved["cells"], written)
     finer = saved["finer"] and _finer(saved["finer"], cells, written)
-    notes, dropped = _texts(saved["data_notes"]), bool(saved["rows_dropped"])
+    notes, dropped = _texts(saved["data_notes"]), float(saved["rows_dropped"])
     data = Dataset(written, cells, finer or None, encoder, None, notes, dropped)
 
     order = [written.index(node["name"]) for node in saved["nodes"]]
