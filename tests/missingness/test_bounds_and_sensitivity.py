@@ -136,9 +136,9 @@ def test_too_many_completions_are_refused():
 def test_dropped_rows_are_not_passed_off_as_complete_data():
     res = fitted("survival ~ mental", cf.datasets.load("mersey"), missing="drop")
     for method in (res.bounds, res.sensitivity):
-        with pytest.raises(cf.CEGError, match='Dropped rows.*without missing="drop"'):
+        with pytest.raises(cf.CEGError, match='Dropped 65 rows.*without missing="drop"'):
             method({"mental": "severe"})
-    assert "Dropped rows" in str(res.mar_diagnostics())
+    assert "Dropped 65 rows" in str(res.mar_diagnostics())
 
 
 def test_the_bounds_of_a_complete_variable_meet(mersey):
