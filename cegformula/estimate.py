@@ -44,6 +44,14 @@ class Estimate:
         return "\n".join(lines + [Text(note).as_text() for note in self.notes])
 
 
+def wilson_margins(p: np.ndarray, inverse_n: np.ndarray, z: float) -> tuple[np.ndarray, np.ndarray]:
+    """How far Wilson's interval reaches below and above a proportion."""
+    pull = z**2 * inverse_n
+    centre = (p + pull / 2) / (1 + pull)
+    half = np.sqrt(np.maximum(pull * p * (1 - p), 0) + pull**2 / 4) / (1 + pull)
+    return p - centre + half, centre + half - p
+
+
 def _number(value: float) -> str:
     if np.isnan(value):
         return "undefined"

@@ -6,12 +6,14 @@ and the MAR test lean on it where the rows are too few.
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from cegformula.errors import LimitError
+from cegformula.tree import Tree
 
 # The precision of each coefficient's normal prior. Two levels differ by a log odds ratio of sd 2.
 PENALTY = 0.5
@@ -69,6 +71,18 @@ class Model:
     def probabilities(self, design: np.ndarray) -> np.ndarray:
         """The probability of each edge, for each row of a design."""
         return edge_probabilities(design @ self.coefficients)
+
+
+def telling_columns(tree: Tree, nodes: Sequence[int]) -> list[int]:
+    """The places in `nodes` without each plain miss(x), which x's own skip already tells."""
+
+    def is_told(j: int) -> bool:
+        node = tree.nodes[j]
+        plain = node.kind == "miss" and len(node.labels) <= 2 and node.gate is None
+        value = tree.value_node(node.variable) if plain else None
+        return value is not None and value in nodes and tree.gate_nodes(value) == (j,)
+
+    return [place for place, j in enumerate(nodes) if not is_told(j)]
 
 
 def design(codes: np.ndarray) -> np.ndarray:

@@ -12,6 +12,7 @@ from scipy.special import ndtri
 
 from cegformula import describe
 from cegformula.counts import Situations, distinct, situations, sum_by
+from cegformula.estimate import wilson_margins
 from cegformula.missingness.gaps import find_gaps
 from cegformula.missingness.matching import Matches, match
 from cegformula.posterior import Posterior, conditional
@@ -197,11 +198,3 @@ class ExpectedRisks:
         below, above = wilson_margins(risk, 1 / np.where(n > 0, n, 1), z)
         under, over = wilson_margins(expected, np.bincount(group, share**2 * inverse_n), z)
         return risk - expected + np.array([-np.hypot(below, over), np.hypot(above, under)])
-
-
-def wilson_margins(p: np.ndarray, inverse_n: np.ndarray, z: float) -> tuple[np.ndarray, np.ndarray]:
-    """How far Wilson's interval reaches below and above a proportion."""
-    pull = z**2 * inverse_n
-    centre = (p + pull / 2) / (1 + pull)
-    half = np.sqrt(np.maximum(pull * p * (1 - p), 0) + pull**2 / 4) / (1 + pull)
-    return p - centre + half, centre + half - p

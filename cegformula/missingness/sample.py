@@ -10,6 +10,7 @@ import numpy as np
 from cegformula.counts import Cells, distinct
 from cegformula.missingness.gaps import Gap
 from cegformula.missingness.stratified import tabulate
+from cegformula.regression import telling_columns
 from cegformula.tree import Tree
 
 
@@ -18,7 +19,7 @@ class Sample:
     """The cells numbered `cell`, where the question was asked and the response is recorded.
 
     `codes` has a column for each of `nodes`, and `response` is a code below `responses`. The
-    `implied` columns say no more than the others do.
+    `telling` columns say all that the others do.
     """
 
     nodes: list[int]
@@ -28,7 +29,7 @@ class Sample:
     response: np.ndarray
     responses: int
     weights: np.ndarray
-    implied: list[bool]
+    telling: list[int]
 
     @classmethod
     def of(cls, tree: Tree, cells: Cells, gap: Gap, nodes: list[int], response: int) -> Sample:
@@ -41,12 +42,12 @@ class Sample:
             cells.codes[cell, response],
             len(tree.nodes[response].labels),
             cells.weights[cell],
-            [_is_implied(tree, j, nodes) for j in nodes],
+            telling_columns(tree, nodes),
         )
 
     @cached_property
     def columns(self) -> np.ndarray:
-        return self.codes.T[~np.array(self.implied, dtype=bool)].T
+        return self.codes.T[self.telling].T
 
     @cached_property
     def strata(self) -> tuple[np.ndarray, np.ndarray]:
@@ -59,10 +60,3 @@ class Sample:
         example, stratum = self.strata
         shape = (len(example), 2, self.responses)
         return tabulate(self.weights, stratum, self.missing, self.response, shape=shape)
-
-
-def _is_implied(tree: Tree, j: int, nodes: list[int]) -> bool:
-    """A plain `miss` node adds nothing to its variable's own node."""
-    node = tree.nodes[j]
-    plain = node.kind == "miss" and len(node.labels) <= 2 and node.gate is None
-    return plain and tree.value_node(node.variable) in nodes

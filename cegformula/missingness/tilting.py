@@ -12,8 +12,8 @@ from scipy.special import ndtri
 
 from cegformula.counts import sum_by
 from cegformula.errors import CEGError, check_alpha
+from cegformula.estimate import wilson_margins
 from cegformula.missingness.completions import Question
-from cegformula.missingness.expected import wilson_margins
 from cegformula.missingness.filling import Filling
 from cegformula.staging import Fit
 from cegformula.tree import Selector

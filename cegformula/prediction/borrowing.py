@@ -8,7 +8,6 @@ also stray alone, so that a plain exception, such as 20 events in 25 rows, is no
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from functools import cached_property
 
 import numpy as np
@@ -28,21 +27,9 @@ _ROWS_AT_ONCE = 20_000
 _SMALLEST = 1e-12
 
 
-def telling_columns(tree: Tree, nodes: Sequence[int]) -> list[int]:
-    """The places in `nodes` without each plain miss(x), which x's own skip already tells."""
-
-    def is_told(j: int) -> bool:
-        node = tree.nodes[j]
-        plain = node.kind == "miss" and len(node.labels) <= 2 and node.gate is None
-        value = tree.value_node(node.variable) if plain else None
-        return value is not None and value in nodes and tree.gate_nodes(value) == (j,)
-
-    return [place for place, j in enumerate(nodes) if not is_told(j)]
-
-
 def _affordable_columns(tree: Tree, table: Situations) -> list[int]:
     """The parents that the working model reads: all, unless the node has very many levels."""
-    columns = telling_columns(tree, table.parents)
+    columns = regression.telling_columns(tree, table.parents)
     widths = {c: len(tree.nodes[table.parents[c]].labels) + 1 for c in columns}
     free = table.counts.shape[1] - 1
     while (1 + sum(widths.values())) * free > regression.MOST_COEFFICIENTS:

@@ -13,9 +13,8 @@ from scipy.special import logit, ndtri
 from cegformula import regression
 from cegformula.counts import Cells, distinct, sum_by
 from cegformula.errors import CEGError
-from cegformula.estimate import Estimate
+from cegformula.estimate import Estimate, wilson_margins
 from cegformula.prediction import interactions
-from cegformula.prediction.borrowing import telling_columns
 from cegformula.prediction.exposure import Question, question
 from cegformula.prediction.predictor import Predictor
 from cegformula.tables import count, percent
@@ -75,7 +74,7 @@ def standardise(asked: Question, cells: Cells, missing: str = "recorded") -> Ris
                 f"None of the rows has {words}. {asked.account(cells, missing)} Widen the "
                 'selectors or given=, or use missing="node" to keep rows that lack a confounder.'
             )
-    strata = confounders[example][:, telling_columns(asked.fit.tree, asked.adjusted)]
+    strata = confounders[example][:, regression.telling_columns(asked.fit.tree, asked.adjusted)]
     mean, covariance = _standardised(strata, counts)
     return Risks(mean, covariance, n[:2].sum(axis=1), (_overlap(n),) * bool(asked.adjusted))
 
@@ -177,10 +176,7 @@ def _newcombe(risks: Risks, covariance: np.ndarray, z: float) -> tuple[float, fl
     """A difference's limits, from each risk's Wilson interval at its effective number of rows."""
     risk, variance = risks.mean, covariance.diagonal()
     steadied = (risk * risks.n + 0.5) / (risks.n + 1)
-    pull = z**2 * variance / (steadied * (1 - steadied))
-    shift = pull * (0.5 - risk) / (1 + pull)
-    reach = np.sqrt(pull * np.abs(risk * (1 - risk)) + pull**2 / 4) / (1 + pull)
-    down, up = reach - shift, reach + shift
+    down, up = wilson_margins(risk, variance / (steadied * (1 - steadied)), z)
     correlation = covariance / np.sqrt(np.outer(variance, variance))
     below = _difference_se(np.array([down[0], up[1]]), correlation)
     above = _difference_se(np.array([up[0], down[1]]), correlation)
