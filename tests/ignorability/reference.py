@@ -7,15 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit, gammaln, logsumexp
 
-
-def partitions(items):
-    if not items:
-        yield []
-        return
-    for rest in partitions(items[1:]):
-        yield [[items[0]], *rest]
-        for i in range(len(rest)):
-            yield [*rest[:i], [items[0], *rest[i]], *rest[i + 1 :]]
+from tests.search.reference import partitions
 
 
 def stagings(names):
