@@ -158,7 +158,9 @@ def _settled_order(tree: Tree, group: Group, staging: object) -> Nodes:
 
 
 def _parent_notes(tree: Tree, nodes: Sequence[StagedNode], options: Options) -> tuple[str, ...]:
-    limited = [tree.names[s.situations.node] for s in nodes if not s.whole_past]
+    given = options.staging if isinstance(options.staging, Mapping) else {}
+    short = (tree.names[s.situations.node] for s in nodes if not s.whole_past)
+    limited = [name for name in short if name not in given]
     if not limited or options.max_parents != "auto":
         return ()
     named = ", ".join(limited) if len(limited) <= 4 else f"{len(limited)} nodes"

@@ -54,6 +54,13 @@ def test_auto_says_when_it_applied():
     assert any("whole past of y" in note for note in res.notes)
 
 
+def test_auto_is_not_blamed_for_the_parents_of_a_given_staging():
+    data = two_causes(6, 640)
+    res = ceg(data).fit(staging=ceg(data, max_parents=1).fit().staging)
+    assert len(res.search.loc["y", "parents"]) == 1
+    assert not any("max_parents" in note for note in res.notes)
+
+
 def test_a_limit_that_does_not_bind_changes_nothing():
     data = two_causes(5, 300, missing=0.1)
     assert ceg(data, max_parents=5).fit().staging == ceg(data, max_parents=None).fit().staging
