@@ -121,7 +121,7 @@ class Filling:
         mass = self.cells.weights[source]
         complete = np.bincount(self._twin, mass * self._is_only_way)[self._twin]
         support = np.bincount(source, complete)[source] + _WORKING_MODEL_ROWS
-        lacking = self.hidden[:, nodes].any(axis=1)[source]
+        lacking = self.hidden[:, nodes][source].any(axis=1)
         leverage = np.bincount(self._twin, lacking * mass / support)
         return self._twin[:, None] == np.argsort(-leverage, kind="stable")[:most]
 
