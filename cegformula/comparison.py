@@ -5,18 +5,16 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from numbers import Integral
 
 import numpy as np
 import pandas as pd
 
 from cegformula import scores
-from cegformula.counts import Cells, Situations, distinct, situations, sum_by
-from cegformula.errors import CEGError, LimitError
+from cegformula.counts import Cells, Situations, distinct, members, situations, sum_by
+from cegformula.errors import CEGError, LimitError, check_whole
 from cegformula.progress import showing
 from cegformula.search import fixed, stage_node
 from cegformula.search.alternatives import Alternatives
-from cegformula.search.blocks import members
 from cegformula.search.exact import QUICK_ITEMS
 from cegformula.search.node import log_odds
 from cegformula.search.order import DECIMALS
@@ -58,8 +56,7 @@ def staging_paths(fit: Fit) -> dict[str, Stages]:
 
 def alternatives(fit: Fit, node: int, top: int) -> pd.DataFrame:
     """A node's best stagings. `log_bf` is positive where it favours the selected one."""
-    if isinstance(top, bool) or not isinstance(top, Integral) or top < 1:
-        raise CEGError(f"top={top!r} must be a whole number from 1 up.")
+    check_whole("top", top, 1)
     staged = fit.nodes[node]
     most = MOST_ALTERNATIVES if len(staged.stage) <= QUICK_ITEMS else 100
     if top > most:

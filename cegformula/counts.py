@@ -155,3 +155,8 @@ def sum_by(group: np.ndarray, values: np.ndarray, groups: int | None = None) -> 
     width = values.shape[1]
     slots = (group.astype(np.intp)[:, None] * width + np.arange(width)).ravel()
     return np.bincount(slots, values.ravel(), groups * width).reshape(groups, width)
+
+
+def members(group: np.ndarray) -> list[np.ndarray]:
+    """The indices in each group."""
+    return np.split(np.argsort(group, kind="stable"), np.cumsum(np.bincount(group)))[:-1]

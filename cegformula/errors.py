@@ -8,6 +8,8 @@ import os
 import sys
 import warnings
 from collections.abc import Iterable
+from numbers import Integral
+from typing import Any
 
 from patsy import PatsyError
 
@@ -78,3 +80,11 @@ def check_alpha(alpha: float) -> None:
         valid = False
     if not valid:
         raise CEGError(f"alpha={alpha!r} must lie between 0 and 1: 0.05 gives 95% intervals.")
+
+
+def check_whole(argument: str, value: Any, least: int, alternatives: str = "") -> None:
+    """Refuse a value that is not a whole number from `least` up."""
+    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
+        raise CEGError(
+            f"{argument}={value!r} must be a whole number from {least} up{alternatives}."
+        )

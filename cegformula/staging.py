@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from cegformula.counts import Cells, Finer, Situations, sum_by
-from cegformula.errors import CEGError, check_choice
+from cegformula.counts import Cells, Finer, Situations, members, sum_by
+from cegformula.errors import CEGError, check_choice, check_whole
 from cegformula.priors import Prior
 from cegformula.tree import Tree
 
@@ -79,8 +79,7 @@ class StagedNode:
     @cached_property
     def members(self) -> list[np.ndarray]:
         """The situations of each stage."""
-        order = np.argsort(self.stage, kind="stable")
-        return np.split(order, np.cumsum(np.bincount(self.stage))[:-1]) if len(order) else []
+        return members(self.stage)
 
 
 @dataclass(frozen=True, eq=False)
@@ -110,17 +109,15 @@ class Fit:
 
 
 def check_max_parents(max_parents: Any) -> None:
-    whole = isinstance(max_parents, int | np.integer) and not isinstance(max_parents, bool)
-    if not (max_parents >= 0 if whole else max_parents in (None, "auto")):
-        raise CEGError(f"max_parents={max_parents!r} must be 'auto', None or a whole number.")
+    if max_parents not in (None, "auto"):
+        check_whole("max_parents", max_parents, 0, ", 'auto' or None")
 
 
 def seed_from(rng: Any) -> int:
     """A user's `rng=` as one whole number. A Generator, or None for a fresh one, draws it."""
     if rng is None or isinstance(rng, np.random.Generator):
         return int(np.random.default_rng(rng).integers(2**31))
-    if not isinstance(rng, int | np.integer) or rng < 0:
-        raise CEGError(f"rng={rng!r} must be a whole number from 0 up, or a numpy Generator.")
+    check_whole("rng", rng, 0, ", or a numpy Generator")
     return int(rng)
 
 

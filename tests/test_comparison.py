@@ -88,6 +88,7 @@ def test_compare_names_the_stages_that_differ():
     apart = model.fit(staging={"d": [[("a0",)], [("a1",)]]})
     joined = model.fit(staging={"d": [[("a0",), ("a1",)]]})
     found = apart.compare(joined)
+    assert np.log(found.likelihood_ratio) == pytest.approx(apart.llf - joined.llf)
     lead = apart.log_marginal_likelihood - joined.log_marginal_likelihood
     assert (found.log_bf, found.bayes_factor) == pytest.approx((lead, math.exp(lead)))
     assert found.log_likelihood_ratio == pytest.approx(apart.llf - joined.llf)

@@ -13,7 +13,7 @@ from cegformula.averaging.dependence import log_bf_of_dependence
 from cegformula.averaging.exact import MOST_UNITS, Exact
 from cegformula.averaging.sampled import Sampled, starts
 from cegformula.averaging.target import Target
-from cegformula.counts import distinct, sum_by
+from cegformula.counts import distinct, members, sum_by
 from cegformula.errors import warn
 from cegformula.posterior import (
     Drawn,
@@ -25,7 +25,6 @@ from cegformula.posterior import (
 )
 from cegformula.progress import showing
 from cegformula.rules import Constraints
-from cegformula.search.blocks import members
 from cegformula.staging import Fit, StagedNode
 
 _NUMBERS_AT_ONCE = 500_000

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -12,7 +11,7 @@ from cegformula.counts import distinct
 from cegformula.data import Encoder
 from cegformula.data.reading import HOLDS_LEVELS
 from cegformula.data.sources import as_pandas
-from cegformula.errors import CEGError
+from cegformula.errors import check_whole
 from cegformula.ignorability.completions import Completions, unmasked_codes
 from cegformula.ignorability.imputer import true_value_imputer
 from cegformula.posterior import Posterior
@@ -25,8 +24,7 @@ def impute(
     posterior: Posterior, encoder: Encoder, data: Any, m: int, seed: int
 ) -> list[pd.DataFrame]:
     """`m` copies of a frame, each filled in from its own draw of the edge probabilities."""
-    if isinstance(m, bool) or not isinstance(m, Integral) or m < 1:
-        raise CEGError(f"m={m!r} must be a whole number from 1 up, such as 20.")
+    check_whole("m", m, 1)
     frame, fit = as_pandas(data), posterior.fit
     codes = unmasked_codes(fit.tree, encoder.encode(frame, fit.tree.names)[0])
     lacking = codes == UNKNOWN

@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-from numbers import Integral
 from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
-from cegformula.errors import CEGError, LimitError
+from cegformula.errors import LimitError, check_whole
 from cegformula.prediction.predictor import Predictor
 from cegformula.tree import SKIPPED
 
@@ -24,8 +23,7 @@ def sample(predictor: Predictor, encoder: Encoder, n: int, rng: int) -> pd.DataF
     The rows are split among each node's edges as counts, so the work follows the distinct paths.
     """
     tree = predictor.fit.tree
-    if isinstance(n, bool) or not isinstance(n, Integral) or int(n) < 0:
-        raise CEGError(f"n={n!r} must be a whole number of rows, such as 1000.")
+    check_whole("n", n, 0)
     if int(n) * len(tree.nodes) > MOST_VALUES:
         raise LimitError(
             f"{n:,} rows of {len(tree.nodes)} nodes are more than {MOST_VALUES:,} values. "

@@ -112,11 +112,6 @@ def stage_sums(items: np.ndarray, stage: np.ndarray) -> np.ndarray:
     return np.array([np.bincount(stage, row) for row in items])
 
 
-def members(group: np.ndarray) -> list[np.ndarray]:
-    """The indices in each group."""
-    return np.split(np.argsort(group, kind="stable"), np.cumsum(np.bincount(group))[:-1])
-
-
 def renumbered(stage: np.ndarray) -> np.ndarray:
     """The same groups, numbered from 0 without gaps."""
     return (np.cumsum(np.bincount(stage) > 0) - 1)[stage]

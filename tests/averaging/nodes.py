@@ -6,6 +6,7 @@ import numpy as np
 
 from cegformula.counts import Situations
 from cegformula.staging import StagedNode
+from tests.search.reference import partitions
 
 
 def node(counts, prior=None, stage=None, **more):
@@ -15,16 +16,6 @@ def node(counts, prior=None, stage=None, **more):
     stage = own if stage is None else np.array(stage)
     table = Situations(1, (0,), own[:, None], counts, own)
     return StagedNode(table, prior, stage, "exact", True, 0.0, **more)
-
-
-def partitions(items):
-    if not items:
-        yield []
-        return
-    for rest in partitions(items[1:]):
-        yield [[items[0]], *rest]
-        for i, stage in enumerate(rest):
-            yield [*rest[:i], [items[0], *stage], *rest[i + 1 :]]
 
 
 def brute_force(staged, prior_is_table):
