@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from cegformula.counts import distinct, sum_by
+from cegformula.counts import distinct, members, sum_by
 from cegformula.rules import Constraints
 from cegformula.scores import log_rising, parameter_cost, x_log_x
 from cegformula.staging import by_first_appearance
