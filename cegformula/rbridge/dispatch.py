@@ -13,6 +13,7 @@ import cegformula
 from cegformula.errors import CEGError, CEGWarning, DataError, FormulaError, LimitError
 from cegformula.formula import translate, vocabulary
 from cegformula.rbridge import incoming, outgoing, spelling, wire
+from cegformula.rbridge.labelled import with_labels
 from cegformula.rbridge.link import Link, RFunction, link
 from cegformula.rbridge.wire import Vector
 from cegformula.rules import Rule
@@ -61,6 +62,8 @@ def _perform(member: str, target: Any, args: Any, figure: Any) -> Any:
     args = dict(args)
     if "eval_env" in args:
         args["eval_env"] = namespace(args["eval_env"])
+    if member == "ceg":
+        args["formula"] = with_labels(args["formula"], args["data"], args["eval_env"])
     if member in _FOR_R:
         return _FOR_R[member](target, **args)
     found = getattr(_owner(target, member), member)
@@ -117,6 +120,5 @@ _FOR_R: dict[str, Callable[..., Any]] = {
     "format": lambda target: (spelling.hint if isinstance(target, Rule) else spelling.printed)(
         str(target)
     ),
-    "data_notes": lambda model: model._data.notes,
     "r_formula": lambda target: spelling.formula(target.formula),
 }

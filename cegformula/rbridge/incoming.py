@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from cegformula.rbridge import wire
+from cegformula.rbridge.labelled import LABELS
 from cegformula.rbridge.link import RFunction, link
 from cegformula.rbridge.wire import Vector
 
@@ -84,6 +85,11 @@ def _frame(vector: Vector) -> pd.DataFrame:
     columns = {j: column(item).set_axis(index) for j, item in enumerate(vector.values)}
     frame = pd.DataFrame(columns, index, copy=False)
     frame.columns = pd.Index(vector.strings("names"))
+    frame.attrs[LABELS] = {
+        name: dict(zip(_items(labels), labels.strings("names"), strict=True))
+        for name, item in zip(frame.columns, vector.values, strict=True)
+        if (labels := item.attributes.get("labels"))
+    }
     return frame
 
 

@@ -62,7 +62,6 @@ ceg <- function(formula, data, subset = NULL, freq_weights = NULL, missing = "no
     max_parents = max_parents, eval_env = formula_names(text, env, names(data))
   ))
   if (is.null(event)) check_default_event(model, data)
-  check_labelled_codes(model, data)
   model[["call"]] <- match.call()
   model
 }
@@ -73,25 +72,7 @@ check_default_event <- function(model, data) {
   last <- model$levels[[length(model$nodes)]]
   if (grepl(" ~ ", model$formula, fixed = TRUE) && identical(last[[length(last)]], "<NA>")) {
     refuse("The outcome's last level is that of addNA(). Name the level at risk, as in event = ",
-           deparse1(last[[1]]), ".", class = "ceg_data_error")
-  }
-}
-
-# A labelled column's levels are its labels, so a code that has a label matches no row.
-check_labelled_codes <- function(model, data) {
-  labelled <- names(Filter(function(x) inherits(x, "haven_labelled"), as.list(data)))
-  notes <- if (length(labelled)) ask(model, "data_notes")
-  for (name in labelled) {
-    start <- paste0("No row of ", name, " holds ")
-    unmatched <- substring(notes[startsWith(notes, start)], nchar(start) + 1)
-    codes <- sub("\\.$", "", unlist(strsplit(unmatched, "[ ,']+")))
-    labels <- attr(data[[name]], "labels", exact = TRUE)
-    meant <- labels[labels %in% codes & labels %in% unclass(data[[name]])[!is.na(data[[name]])]]
-    if (length(meant)) {
-      refuse(name, " is labelled, so codes= takes its labels: write ", deparse1(names(meant)),
-             " for ", toString(meant), ". Or use its numbers, with haven::zap_labels().",
-             class = "ceg_data_error")
-    }
+           deparse1(last[[max(1, length(last) - 1)]]), ".", class = "ceg_data_error")
   }
 }
 

@@ -99,11 +99,19 @@ coded <- function(codes, levels, role) {
   codes
 }
 
-# Labels stand for their values, in the values' order. Values without a label stay numbers.
+# The labels go along, for cegformula/rbridge/labelled.py. A blank one would be read as missing.
 portable_labelled <- function(x) {
   labels <- attr(x, "labels", exact = TRUE)
-  values <- as.vector(unclass(x))
-  values[is_user_missing(x)] <- NA
+  labels <- labels[!is.na(labels) & nzchar(trimws(names(labels)))]
+  column <- with_labels(replace(as.vector(unclass(x)), is_user_missing(x), NA), labels)
+  if (length(labels)) {
+    attr(column, "labels") <- stats::setNames(portable(unname(labels)), utf8(names(labels)))
+  }
+  column
+}
+
+# Labels stand for their values, in the values' order. Values without a label stay numbers.
+with_labels <- function(values, labels) {
   distinct <- sort(unique(values), method = "radix")
   label <- match(distinct, labels)
   if (all(is.na(label))) return(portable_column(values))

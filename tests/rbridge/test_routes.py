@@ -107,6 +107,17 @@ with pytest.raises(cf.CEGError, match="data frame"):
 """)
 
 
+def test_python_reads_the_labelled_codes_and_na_level_of_an_rpy2_frame(with_rpy2):
+    with_rpy2("""
+data = ro.r('''list2DF(list(
+    x = structure(c(1, 9, 99), labels = c(m = 1, dk = 9), class = "haven_labelled"),
+    y = addNA(c("no", "yes", NA))))''')
+model = cf.ceg("y ~ miss(x, codes=[9, 99])", data)
+assert model.situations("miss(x)")["missing"].tolist() == [2]
+assert model.fit().event == "yes"
+""")
+
+
 def test_the_installed_package_never_starts_reticulate_under_rpy2(with_rpy2, r_library):
     code = """
 assert not ro.r('cegformula::ceg_available()')[0]

@@ -72,16 +72,71 @@ test_that("a labelled code is never binned as a measurement", {
   expect_equal(unname(counted(age, ~ miss(x, codes = "refused") / cut(x, c(40)))), c(3, 1, 1, 2))
 })
 
-test_that("a labelled code in codes= is never left as a level", {
+test_that("codes= matches a labelled value by its number or by its label", {
   skip_if_not_installed("haven")
-  x <- haven::labelled(c(1, 2, -9, -9), c(m = 1, f = 2, dk = -9, unused = 8))
-  expect_error(counted(x, ~ miss(x, codes = c(8, -9)) / x), '"dk" for -9', class = "ceg_data_error")
-  expect_equal(counted(x, ~ miss(x, codes = "dk") / x), c(observed = 2, missing = 2, m = 1, f = 1))
+  x <- haven::labelled(c(1, 2, 9, 9, 99), c(m = 1, f = 2, "don't know" = 9, unused = -8))
+  unknown <- c(9, 99)
+  formulas <- c(~ miss(x, codes = c(9, 99)) / x, ~ miss(x, codes = unknown) / x,
+                ~ miss(x, c(99, 9), nodes = 1) / x, ~ miss(x, codes = c("don't know", 99)) / x)
+  for (formula in formulas) {
+    expect_equal(counted(x, formula), c(observed = 2, missing = 3, m = 1, f = 1))
+  }
+  expect_equal(counted(x, ~ miss(x, codes = c(dk = 9, lost = 99)) / x),
+               c(observed = 2, dk = 2, lost = 1, m = 1, f = 1))
+  text <- haven::labelled(c("m", "f", "x", "?"), c(dk = "x"))
+  expect_equal(counted(text, ~ miss(x, codes = c("x", "?"))), c(observed = 2, missing = 2))
+})
+
+test_that("labelled codes hold for new rows, in a saved fit, and in its formula", {
+  skip_if_not_installed("haven")
+  labelled <- function(x) haven::labelled(x, c(m = 1, f = 2, dk = 9, refused = -8))
+  data <- data.frame(x = labelled(c(1, 2, 9, 9, 99)), y = labelled(c(1, 1, 2, 2, 9)))
+  res <- fit(ceg(miss(y, codes = 9) ~ miss(x, codes = c(-8, 9, 99)) / x, data))
+  plain <- fit(ceg(miss(y, codes = 9) ~ miss(x, codes = c(-8, 9, 99)) / x, haven::zap_labels(data)))
+  new <- data.frame(x = labelled(c(-8, 9, 99, 1)))
+  expected <- predict(plain, haven::zap_labels(new))
+  expect_equal(predict(res, new), expected)
+  ceg_save(res, path <- tempfile())
+  expect_equal(predict(ceg_load(path), new), expected)
+  expect_equal(predict(fit(ceg(formula(res), data)), new), expected)
+})
+
+test_that("a number that can't be matched with a label's rows is refused", {
+  skip_if_not_installed("haven")
+  shared <- haven::labelled(c(1, 8, 9), c(other = 8, other = 9))
+  expect_error(counted(shared, ~ miss(x, codes = 9)), "ambiguous", class = "ceg_data_error")
+  expect_equal(counted(shared, ~ miss(x, codes = 8:9)), c(observed = 1, missing = 2))
+  shifted <- haven::labelled(c(9, 10), c("8" = 9, "9" = 10))
+  expect_error(counted(shifted, ~ miss(x, codes = 9)), "ambiguous", class = "ceg_data_error")
+  x <- haven::labelled(c(-1, 2, 3), c(low = -1))
+  expect_error(counted(x, ~ I(x %in% c(-1, 2))), "'low' for -1", class = "ceg_data_error")
+  expect_equal(counted(x, ~ I(x %in% c("low", 2))), c(`FALSE` = 1, `TRUE` = 2))
+})
+
+test_that("a function never takes a label's position for its value", {
+  skip_if_not_installed("haven")
+  x <- haven::labelled(c(10, 20, 80), c(top = 80))
+  expect_error(counted(x, ~ I(as.numeric(x) > 15)), "zap_labels", class = "ceg_data_error")
+  expect_equal(counted(x, ~ miss(x, codes = 80) / I(as.numeric(x) > 15)),
+               c(observed = 2, missing = 1, `FALSE` = 1, `TRUE` = 1))
+})
+
+test_that("a label is never merged with the value that it reads like", {
+  skip_if_not_installed("haven")
+  x <- haven::labelled(c(1, 2, 3), c("2" = 1))
+  expect_error(counted(x), "one level", class = "ceg_data_error")
+  expect_identical(nodes(ceg(~a, data.frame(a = c("u", "v", "v"), x))), "a")
+})
+
+test_that("a value whose label is blank stays a value", {
+  skip_if_not_installed("haven")
+  x <- haven::labelled(c(1, 2, 3), c(low = 1, " " = 2, high = 3))
+  expect_equal(counted(x), c(low = 1, `2` = 1, high = 1))
 })
 
 test_that("the level of addNA() is never the event by default", {
   data <- data.frame(y = addNA(c("no", "yes", NA)), x = "a")
-  expect_error(ceg(y ~ x, data), "event =", class = "ceg_data_error")
+  expect_error(ceg(y ~ x, data), 'event = "yes"', class = "ceg_data_error")
   expect_identical(event(fit(ceg(y ~ x, data, event = "yes"))), "yes")
 })
 
