@@ -82,9 +82,7 @@ def check_alpha(alpha: float) -> None:
         raise CEGError(f"alpha={alpha!r} must lie between 0 and 1: 0.05 gives 95% intervals.")
 
 
-def check_whole(argument: str, value: Any, least: int, alternatives: str = "") -> None:
+def check_whole(argument: str, value: Any, least: int, hint: str = "") -> None:
     """Refuse a value that is not a whole number from `least` up."""
     if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
-        raise CEGError(
-            f"{argument}={value!r} must be a whole number from {least} up{alternatives}."
-        )
+        raise CEGError(f"{argument}={value!r} must be a whole number from {least} up{hint}.")

@@ -23,7 +23,7 @@ def sample(predictor: Predictor, encoder: Encoder, n: int, rng: int) -> pd.DataF
     The rows are split among each node's edges as counts, so the work follows the distinct paths.
     """
     tree = predictor.fit.tree
-    check_whole("n", n, 0)
+    check_whole("n", n, 0, ": the number of rows")
     if int(n) * len(tree.nodes) > MOST_VALUES:
         raise LimitError(
             f"{n:,} rows of {len(tree.nodes)} nodes are more than {MOST_VALUES:,} values. "
