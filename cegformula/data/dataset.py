@@ -64,12 +64,13 @@ def prepare(
 
     plan, source = open_source(data, plan_for, subset, freq_weights, notes)
     plan = replace(plan, variables={k: learn(v, source, notes) for k, v in plan.variables.items()})
-    slices = _slices(plan, source) if plan.misses else {}
-    table = source.table(plan, slices)
+    counted = source.for_slicing(plan) if plan.misses else source
+    slices = _slices(plan, counted) if plan.misses else {}
+    table = counted.table(plan, slices)
     tree, cells, rows, log = _count(plan, table, missing, event)
     if not plan.misses and any(node.kind == "miss" for node in tree.nodes):
-        slices = _slices(plan, source)
-        if slices and (sliced := source.table(plan, slices)) is not table:
+        slices = _slices(plan, counted := source.for_slicing(plan))
+        if slices and (sliced := counted.table(plan, slices)) is not table:
             tree, cells, rows, log = _count(plan, table := sliced, missing, event)
     notes.extend(log)
     _check_inputs(plan, source, table, notes)

@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from cegformula.counts import Finer, distinct
+from cegformula.data.grid import LANDMARKS, Grid
 from cegformula.data.grouping import add_up
 from cegformula.data.learning import Summaries
 from cegformula.formula.bins import Bins
@@ -20,7 +21,7 @@ _SPREAD = [(i + 0.5) / (16 * _SLICES) for i in range(16 * _SLICES)]
 
 @dataclass(frozen=True, eq=False)
 class Slices:
-    """A variable's bins, cut again at its quantiles, and a typical value of each slice."""
+    """A variable's bins, cut again near its quantiles, and a typical value of each slice."""
 
     bins: Bins
     centres: np.ndarray
@@ -28,7 +29,11 @@ class Slices:
 
 def make_slices(variable: Variable, data: Summaries) -> Slices:
     assert variable.bins is not None
-    edges, points = np.split(data.quantiles(variable, _EDGES + _SPREAD), [len(_EDGES)])
+    found = data.quantiles(variable, _EDGES + _SPREAD + LANDMARKS, between=False)
+    edges, points, landmarks = np.split(found, [len(_EDGES), len(_EDGES) + len(_SPREAD)])
+    # Rounded to a grid, these need only an engine's counts on that grid, which take one pass.
+    if grid := Grid.parting(landmarks, variable.bins.right):
+        edges, points = grid.ends(edges), grid.middles(points)
     breaks = sorted({*variable.bins.breaks, *edges.tolist()})
     bins = replace(variable.bins, breaks=breaks, names=None)
     # The mean of the evenly spread quantiles in a slice is close to the mean of its rows.

@@ -35,8 +35,10 @@ class Table:
     weights: np.ndarray | None
     index: pd.Index | None
 
-    def quantiles(self, variable: Variable, proportions: Sequence[float]) -> np.ndarray:
-        return quantiles(self.reader.numbers(variable)[0], self.weights, proportions)
+    def quantiles(
+        self, variable: Variable, proportions: Sequence[float], between: bool = True
+    ) -> np.ndarray:
+        return quantiles(self.reader.numbers(variable)[0], self.weights, proportions, between)
 
     def moments(self, variable: Variable) -> tuple[float, float]:
         values = self.reader.numbers(variable)[0].astype(float)
@@ -61,6 +63,9 @@ class Table:
         values = values[~values.isin(without)] if without else values
         low, high = pd.array([values.min(), values.max()]).to_numpy(float, na_value=np.nan)
         return low, high
+
+    def for_slicing(self, plan: Plan) -> Table:
+        return self
 
     def table(self, plan: Plan, slices: Mapping[str, Slices]) -> Table:
         """Rows in memory need no grouping."""

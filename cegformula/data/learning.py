@@ -24,7 +24,10 @@ _PROPORTION = {"min": 0.0, "median": 0.5, "max": 1.0}
 class Summaries(Protocol):
     """Weighted summaries of a binned variable's raw values, from pandas or from an engine."""
 
-    def quantiles(self, variable: Variable, proportions: Sequence[float]) -> np.ndarray: ...
+    def quantiles(
+        self, variable: Variable, proportions: Sequence[float], between: bool = True
+    ) -> np.ndarray:
+        """Without `between`, each is a value of the data, and none is interpolated."""
 
     def moments(self, variable: Variable) -> tuple[float, float]: ...
 

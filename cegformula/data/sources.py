@@ -17,6 +17,9 @@ from cegformula.errors import DataError
 
 
 class Source(Summaries, Protocol):
+    def for_slicing(self, plan: Plan) -> Source:
+        """A source that gives the same slices and the same counts, with less work if it can."""
+
     def table(self, plan: Plan, slices: Mapping[str, Slices]) -> Table:
         """The rows in memory, or groups that stand for them."""
 

@@ -141,6 +141,51 @@ def test_measurements_that_repeat_are_counted_in_one_pass(light_engine, people, 
     assert not queries
 
 
+def measured(x):
+    rng = np.random.default_rng(3)
+    lacking = rng.random(len(x)) < 0.05
+    return pd.DataFrame({"x": pd.Series(x).mask(lacking), "z": rng.choice([1, 2, np.nan], len(x))})
+
+
+_NORMAL = np.random.default_rng(4).normal(size=3000)
+MEASUREMENTS = {
+    "cut(x, [1990, 2000])": 1995 + 3 * _NORMAL,
+    "cut(x, [2500], right=False)": np.round(3400 + 500 * _NORMAL).astype(int),
+    "cut(x, [3e-9])": 1e-9 * np.exp(1.5 * _NORMAL),
+    "cut(x, [0, 100])": np.append(37 + _NORMAL / 2, [-1e12, 1e308]),
+    "cut(x, [1.2])": np.append(1.2 + _NORMAL, [1.2] * 9).astype("float32"),
+    "miss(x, codes=[-9]) > cut(x, [0])": np.append(_NORMAL, [-9] * 99),
+}
+
+
+@pytest.mark.parametrize("term", MEASUREMENTS)
+def test_slices_need_no_pass_for_quantiles(light_engine, term, monkeypatch):
+    monkeypatch.setattr(source, "engine_quantiles", None)
+    found = compare(light_engine, f"{term} > miss(z) > z", measured(MEASUREMENTS[term]))
+    known = found.finer.slices[:, 0] >= 0
+    sizes = np.bincount(found.finer.slices[known, 0], found.finer.weights[known])
+    assert sizes.max() <= 1.5 * sizes.sum() / 32
+
+
+def test_slices_of_a_count_table_are_those_of_its_shuffled_rows(any_engine, monkeypatch):
+    monkeypatch.setattr(source, "engine_quantiles", None)
+    counts = measured(np.append(_NORMAL, 1e30)).assign(n=np.arange(3001) % 3 + 1)
+    rows = counts.loc[counts.index.repeat(counts.n)].sample(frac=1, random_state=0)
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", CEGWarning)
+        found = prepare("cut(x, [0.1]) > z", any_engine(counts), freq_weights="n")
+        assert_same(found, prepare("cut(x, [0.1]) > z", rows))
+
+
+@pytest.mark.parametrize(
+    "rest", [_NORMAL / 1000, _NORMAL * 1000, np.zeros(3000), [1e308, np.inf] * 9]
+)
+def test_slices_do_not_depend_on_the_first_rows(light_engine, rest, monkeypatch):
+    monkeypatch.setattr(source, "_FIRST_ROWS", 500)
+    frame = measured(np.append(_NORMAL[:500], rest))
+    compare(light_engine, "cut(x, [0]) > miss(z) > z", frame)
+
+
 def test_misleading_first_rows(light_engine, monkeypatch):
     monkeypatch.setattr(source, "_FIRST_ROWS", 100)
     monkeypatch.setattr(limits, "ENGINE_GROUPS", 50)

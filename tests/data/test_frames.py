@@ -141,7 +141,7 @@ def test_finer_slices_nest_in_the_cells():
     np.testing.assert_array_equal(centres > 0.1, fitted.cells.codes[finer.cell, 0] == 1)
     sizes = np.bincount(finer.slices[:, 0], finer.weights).astype(int)
     means = [part.mean() for part in np.split(np.sort(frame.x), sizes.cumsum()[:-1])]
-    assert len(sizes) == 33 and sizes.max() == 125
+    assert len(sizes) == 33 and sizes.max() <= 1.5 * 4000 / 32
     np.testing.assert_allclose(finer.centres[0], means, atol=0.05)
 
 

@@ -19,7 +19,7 @@ _ZOOM = 512
 _MOST_FETCHED = 1_000_000
 
 
-def engine_quantiles(rows: Any, proportions: Sequence[float], fractional: bool) -> np.ndarray:
+def engine_quantiles(rows: Any, proportions: Sequence[float], between: bool) -> np.ndarray:
     """`rows` is a lazy frame of finite values `x` and their positive weights `w`."""
     ends = collect(rows.select(low=nw.col("x").min(), high=nw.col("x").max()))
     if ends.isna().any(axis=None) or ends.empty:
@@ -29,7 +29,7 @@ def engine_quantiles(rows: Any, proportions: Sequence[float], fractional: bool) 
     bits = min(_FIRST_BITS - math.frexp(high - low)[1], 52 - math.frexp(max(-low, high))[1])
     buckets = _histogram(rows, 2.0 ** min(bits, 500))
     at = partial(_values_at, rows, buckets)
-    return interpolate(at, buckets.w.sum(), proportions, fractional)
+    return interpolate(at, buckets.w.sum(), proportions, between)
 
 
 def _bucket(scale: float) -> Any:

@@ -18,8 +18,10 @@ from cegformula.data.engines.screening import Weights, find_debris
 from cegformula.data.engines.transfer import collect, with_plain_names
 from cegformula.data.finer import Slices
 from cegformula.data.frames import NO_ROWS, Table, blank_rows
+from cegformula.data.grid import LANDMARKS, Grid
 from cegformula.data.notes import Notes
 from cegformula.data.plan import Plan
+from cegformula.data.quantiles import quantiles
 from cegformula.data.reading import Columns, Reader, missing_codes
 from cegformula.data.values import split_column
 from cegformula.errors import DataError, LimitError
@@ -29,6 +31,7 @@ from cegformula.formula.terms import Variable
 
 _FIRST_ROWS = 50_000
 _FEW_GROUPS = 100_000
+_MOST_GRID_GROUPS = 500_000
 
 
 class Engine:
@@ -41,6 +44,8 @@ class Engine:
         self.notes = notes
         self._ranges: dict[str, tuple[float, float]] = {}
         self._latest: Table
+        self._first: Reader
+        self._sizes: dict[str, int]
         self._screened = False
 
     def open(self, plan: Plan) -> Engine | Table:
@@ -58,16 +63,21 @@ class Engine:
             if variable.source.column and variable.bins is None:
                 reader.read(replace(variable, reason=None))
         sizes = {name: len(split_column(reader.columns[name], name)[1]) + 1 for name in names}
+        self._first, self._sizes = reader, sizes
         repeats = all(10 * size <= reader.columns[name].count() for name, size in sizes.items())
         if repeats and math.prod(sizes.values()) <= _FEW_GROUPS:
             with suppress(LimitError):  # the first rows misled
                 return self._grouped(variables, {}, screen=True)
         return self
 
-    def quantiles(self, variable: Variable, proportions: Sequence[float]) -> np.ndarray:
+    def quantiles(
+        self, variable: Variable, proportions: Sequence[float], between: bool = True
+    ) -> np.ndarray:
         if (rows := self._finite(variable)) is None:
-            return self._grouped([variable], {}).quantiles(variable, proportions)
-        return engine_quantiles(rows, proportions, self.weights.are_fractional(rows))
+            return self._grouped([variable], {}).quantiles(variable, proportions, between)
+        return engine_quantiles(
+            rows, proportions, between and not self.weights.are_fractional(rows)
+        )
 
     def moments(self, variable: Variable) -> tuple[float, float]:
         if (rows := self._finite(variable)) is None:
@@ -94,11 +104,41 @@ class Engine:
         low, high = _row(rows.select(low=value.expression.min(), high=value.expression.max()))
         return low, high
 
+    def for_slicing(self, plan: Plan) -> Engine | Table:
+        """Count a lone binned column on a fine grid, which saves the passes for its quantiles."""
+        variables, bins = list(plan.variables.values()), _bins(plan)
+        cut = [plan.variables[name] for name in plan.values if plan.variables[name].bins]
+        if len(cut) != 1 or cut[0].source.column not in self._inputs(variables, bins)[2]:
+            return self
+        if (grid := self._guess_grid(variable := cut[0])) is None:
+            return self
+        with suppress(LimitError):  # the first rows misled
+            self._latest = self._grouped(variables, bins, screen=True, fine=(variable, grid))
+            found = self._latest.quantiles(variable, LANDMARKS, between=False)
+            needed = Grid.parting(found, grid.right)
+            # A huge value's cell overflows, and can't then be told from infinity's.
+            finite = np.isfinite(self._ranges[variable.source.columns[0]]).all()
+            if finite and needed is not None and needed.width >= grid.width:
+                return self._latest
+        return self
+
+    def _guess_grid(self, variable: Variable) -> Grid | None:
+        """A grid that is fine enough for the first rows, unless it makes too many groups."""
+        assert variable.bins is not None
+        values = pd.Series(self._first.numbers(variable)[0], dtype=float).dropna()
+        if values.is_monotonic_increasing or values.is_monotonic_decreasing:
+            return None  # the start of a sorted column says little of the rest
+        found = quantiles(values.to_numpy(), None, LANDMARKS, between=False)
+        if Grid.parting(found, variable.bins.right) is None:
+            return None
+        grid = Grid(2.0 ** math.floor(math.log2(np.diff(found).min())), variable.bins.right)
+        cells = len(np.unique(grid.ends(values.to_numpy())))
+        sizes = self._sizes | dict.fromkeys(variable.source.columns, cells)
+        return grid if math.prod(sizes.values()) <= _MOST_GRID_GROUPS else None
+
     def table(self, plan: Plan, slices: Mapping[str, Slices]) -> Table:
         """A row for each group of rows that the tree, and the slices, can't tell apart."""
-        bins: dict[str, Bins | None] = {name: Bins() for name in plan.misses}
-        bins |= {name: plan.variables[name].bins for name in plan.values}
-        bins |= {name: finer.bins for name, finer in slices.items()}
+        bins = _bins(plan) | {name: finer.bins for name, finer in slices.items()}
         self._latest = self._grouped(list(plan.variables.values()), bins, screen=True)
         return self._latest
 
@@ -110,17 +150,24 @@ class Engine:
         return rows.with_columns(w=self.weights.value, x=value.expression).filter(nw.col("w") > 0)
 
     def _grouped(
-        self, variables: Sequence[Variable], bins: Mapping[str, Bins | None], screen: bool = False
+        self,
+        variables: Sequence[Variable],
+        bins: Mapping[str, Bins | None],
+        screen: bool = False,
+        fine: tuple[Variable, Grid] | None = None,
     ) -> Table:
-        """Group by the bins of the variables in `bins` where the engine can, else by raw values."""
-        binned = self._binnable(variables, bins)
-        raw = {v.reason for v in variables if v.reason is not None}
-        raw |= {name for v in variables if v not in binned for name in v.source.columns}
-        measured = sorted({name for v in binned for name in v.source.columns} - raw)
+        """Group by the bins of the variables in `bins` where the engine can, else by raw values.
+
+        `fine` splits one variable's groups by a grid. The least value of each then stands for it.
+        """
+        binned, raw, measured = self._inputs(variables, bins)
         keys = {self.plain[name]: nw.col(self.plain[name]) for name in sorted(raw)}
         keys |= {f"b{i}": self._key(v, bins[v.name]) for i, v in enumerate(binned)}
         coded = [name for name in measured if self.translator.numeric_codes(name)]
         keys |= {self.plain[name]: self.translator.code_number(name) for name in coded}
+        if fine:
+            (column,) = fine[0].source.columns
+            keys["cell"] = self._floor(self.translator.column(column).expression * fine[1].scale)
         groups = self._group_by(keys, measured)
 
         columns = {name: groups[self.plain[name]] for name in sorted(raw)}
@@ -131,21 +178,29 @@ class Engine:
         computed = {
             v.source.text: _stand_ins(groups[f"b{i}"], bins[v.name]) for i, v in enumerate(binned)
         }
+        if fine:
+            text = fine[0].source.text
+            computed[text] = groups[f"low{measured.index(column)}"].where(computed[text].notna())
         reader = Reader(Columns(pd.DataFrame(columns)), self.codes, computed)
         if screen and not self._screened and self._drop_debris(reader):
-            return self._grouped(variables, bins)
+            return self._grouped(variables, bins, fine=fine)
         if self.weights.name is None:
             return Table(reader, groups["w"].to_numpy(float), None)
         return Table(reader, self.weights.totals(groups, self.rows, self.notes), None)
 
-    def _binnable(
+    def _inputs(
         self, variables: Sequence[Variable], bins: Mapping[str, Bins | None]
-    ) -> list[Variable]:
+    ) -> tuple[list[Variable], set[str], list[str]]:
+        """The variables that the engine can bin, the columns needed raw, and the other columns."""
+
         def can(variable: Variable) -> bool:
             value, cut = self.translator.translate(variable.source), bins[variable.name]
             return value is not None and value.is_truth == (cut is None) and not (cut and cut.dates)
 
-        return [variable for variable in variables if variable.name in bins and can(variable)]
+        binned = [variable for variable in variables if variable.name in bins and can(variable)]
+        raw = {v.reason for v in variables if v.reason is not None}
+        raw |= {name for v in variables if v not in binned for name in v.source.columns}
+        return binned, raw, sorted({name for v in binned for name in v.source.columns} - raw)
 
     def _key(self, variable: Variable, bins: Bins | None) -> Any:
         value = self.translator.translate(variable.source)
@@ -153,6 +208,12 @@ class Engine:
         if bins is None:
             return Value(value.expression.cast(nw.Int32), value.known).bin([0])
         return value.bin(bins.breaks, bins.right)
+
+    def _floor(self, value: Any) -> Any:
+        if not self.rows.implementation.is_spark_like():
+            return value.floor()
+        # Spark's floor is a long, which overflows. A float that large is whole already.
+        return nw.when(value.abs() < 2.0**62).then(value.floor().cast(nw.Float64)).otherwise(value)
 
     def _group_by(self, keys: Mapping[str, Any], measured: Sequence[str]) -> pd.DataFrame:
         keys = {**keys, **self.weights.keys}
@@ -186,6 +247,11 @@ class Engine:
         if debris is not None:
             self.rows = self.rows.filter(~debris)
         return debris is not None
+
+
+def _bins(plan: Plan) -> dict[str, Bins | None]:
+    bins: dict[str, Bins | None] = {name: Bins() for name in plan.misses}
+    return bins | {name: plan.variables[name].bins for name in plan.values}
 
 
 def _stand_ins(key: pd.Series, bins: Bins | None) -> pd.Series:
