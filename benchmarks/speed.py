@@ -187,6 +187,10 @@ def through_rpy2(code):
     return subprocess.run(command, input=code, capture_output=True, text=True, check=True).stdout
 
 
+def ratio(times):
+    return "<0.01" if times < 0.005 else f"{times:,.2f}"
+
+
 def measure(name, python_only, folder):
     rows, levels, peer_fits = INPUTS[name]
     formula, data = cohort(rows, levels)
@@ -202,7 +206,7 @@ def measure(name, python_only, folder):
     cells = {key: [duration(t) if t else "-" for t in times] for key, times in columns.items()}
     if "stagedtrees" in columns:
         pairs = zip(columns["Python"], columns["stagedtrees"], strict=True)
-        cells["Their time / Python's"] = [f"{b / a:,.2f}" if a and b else "-" for a, b in pairs]
+        cells["Their time / Python's"] = [ratio(b / a) if a and b else "-" for a, b in pairs]
     print(f"### {name}: {rows:,} rows, {len(levels)} predictors\n")
     table(["Call", *cells], zip(CALLS, *cells.values(), strict=True))
 

@@ -1,4 +1,4 @@
-"""Fit and summary, `predict` and `sample`, side by side with statsmodels and stagedtrees."""
+"""`predict` and `sample` after their first use, side by side with statsmodels and stagedtrees."""
 
 import tempfile
 from pathlib import Path
@@ -30,7 +30,7 @@ def band(age):
 
 
 def _row(job, ours, peer, theirs):
-    return [job, duration(ours), peer, duration(theirs), f"{theirs / ours:.3g}x"]
+    return [job, duration(ours), peer, duration(theirs), f"{theirs / ours:,.0f}x"]
 
 
 def against_statsmodels(data):
@@ -44,10 +44,8 @@ def against_statsmodels(data):
     def theirs():
         return smf.logit(LOGIT, data).fit(disp=False)
 
-    summaries = [best(lambda fit=fit: str(fit().summary())) for fit in (ours, theirs)]
     predictions = [best(lambda res=res: res.predict(many), 3) for res in (ours(), theirs())]
     return [
-        _row("NHEFS: fit and summary", summaries[0], "statsmodels logit", summaries[1]),
         _row(f"predict {MANY_ROWS:,} rows", predictions[0], "statsmodels logit", predictions[1]),
     ]
 
