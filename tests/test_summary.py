@@ -51,6 +51,14 @@ def test_a_deep_tree_has_a_short_summary_that_names_max_parents():
     assert len(text.splitlines()) < 100
 
 
+def test_expected_risks_are_not_tabled_when_hardly_a_row_has_a_match():
+    rng = np.random.default_rng(0)
+    data = pd.DataFrame(rng.integers(2, size=(2000, 20))).add_prefix("x")
+    data = data.mask(rng.random(data.shape) < 0.1).assign(y=rng.integers(2, size=2000))
+    res = cf.ceg("y ~ " + " > ".join(data.columns[:-1]), data).fit().conditional
+    assert "a complete row agrees with so few" in " ".join(res.summary().as_text().split())
+
+
 def test_every_level_of_a_wider_outcome_is_shown():
     res = cf.ceg("exercise ~ sex", cf.datasets.load("nhefs")).fit()
     shown = {row[0] for table in res.summary().tables for row in table.rows}

@@ -14,6 +14,7 @@ from cegformula.tables import Table, Text, count, percent, pvalue
 from cegformula.tree import Tree
 
 _CONTEXTS_EACH = 3
+_LEAST_SHARE_MATCHED = 0.05
 
 
 def verdicts(tree: Tree, findings: Sequence[Finding], note: str) -> Table:
@@ -46,6 +47,9 @@ def risks(expected: ExpectedRisks, most: int, pooled: bool) -> Table | Text:
     if not len(expected.matches.row):
         why = "not shown, since no complete row agrees with all that an incomplete one records."
         return Text(why, "Risks expected under MAR")
+    if len(set(expected.matches.row.tolist())) < _LEAST_SHARE_MATCHED * len(expected):
+        why = "not shown, since a complete row agrees with so few incomplete ones."
+        return Text(f"{why} mar_diagnostics().table has those.", "Risks expected under MAR")
     frame = expected.pooled() if pooled else expected.table(most)
     size = len(frame) if pooled else len(expected)
     if len(frame) > most:

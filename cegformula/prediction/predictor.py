@@ -19,6 +19,7 @@ from cegformula.tree import UNKNOWN
 # With fewer rows than this for each reached situation, the working model predicts better.
 DENSE_ROWS = 50
 MOST_AVERAGED = 256
+_MOST_CELLS_KEPT = 20_000
 _STREAM = 5_001
 
 
@@ -34,6 +35,12 @@ class Predictor:
     def law(self, node: int) -> Law:
         """A node given its whole past."""
         return self._law(node, tuple(range(node)))
+
+    def passing_law(self, node: int) -> Law:
+        """The same, for a walk through every node: on a deep tree, keeping all takes gigabytes."""
+        if self.follows_fit(node) or len(self.fit.cells.weights) <= _MOST_CELLS_KEPT:
+            return self.law(node)
+        return self._make_law(node, tuple(range(node)))
 
     def laws_among(self, named: Iterable[int]) -> dict[int, Law]:
         """The smallest tree that holds some nodes, as the law of each node given those before it.
