@@ -74,7 +74,7 @@ class Translator:
         """The place in `numeric_codes` of each row's value, or MISSING."""
         value, number = self.column(name).expression, nw.lit(MISSING, nw.Int32)
         for i, code in enumerate(self.numeric_codes(name)):
-            found = value == self._as_held(name, code)
+            found = ~value.is_null() & (value == self._as_held(name, code))
             number = nw.when(found).then(nw.lit(i, nw.Int32)).otherwise(number)
         return number
 
