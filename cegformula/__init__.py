@@ -1,6 +1,7 @@
 """Chain event graphs and informative missingness, from a formula."""
 
 from cegformula import datasets
+from cegformula import rbridge as rbridge
 from cegformula.errors import CEGError, CEGWarning, DataError, FormulaError, LimitError
 from cegformula.estimate import Estimate
 from cegformula.model import CEG, ceg, load
