@@ -54,10 +54,13 @@ ceg <- function(formula, data, subset = NULL, freq_weights = NULL, missing = "no
   text <- formula_text(formula, names(data))
   env <- if (is.character(formula)) caller else environment(formula)
   if (is.data.frame(prior)) prior <- as_is(portable_frame(prior, portable_paths))
+  rows <- chosen_rows(eval(substitute(subset), data, caller), data)
+  weights <- row_weights(substitute(freq_weights), data, caller)
+  if (is.character(weights) && weights %in% names(data)) {
+    data[[weights]] <- unlabelled(data[[weights]])
+  }
   model <- request("ceg", list(
-    formula = text, data = data,
-    subset = chosen_rows(eval(substitute(subset), data, caller), data),
-    freq_weights = row_weights(substitute(freq_weights), data, caller),
+    formula = text, data = data, subset = rows, freq_weights = weights,
     missing = missing, event = event, prior_size = prior_size, prior = prior, paths = paths,
     max_parents = max_parents, eval_env = formula_names(text, env, names(data))
   ))
@@ -70,7 +73,7 @@ ceg <- function(formula, data, subset = NULL, freq_weights = NULL, missing = "no
 check_default_event <- function(model, data) {
   if (!any(vapply(data, function(x) anyNA(levels(x)), TRUE))) return()
   last <- model$levels[[length(model$nodes)]]
-  if (grepl(" ~ ", model$formula, fixed = TRUE) && identical(last[[length(last)]], "<NA>")) {
+  if (grepl(" ~ ", model$formula, fixed = TRUE) && grepl("^<NA( [0-9]+)?>$", last[[length(last)]])) {
     refuse("The outcome's last level is that of addNA(). Name the level at risk, as in event = ",
            deparse1(last[[max(1, length(last) - 1)]]), ".", class = "ceg_data_error")
   }
@@ -97,7 +100,8 @@ row_weights <- function(expression, data, env) {
   weights <- eval(expression, data, env)
   if (is.null(weights) || is.character(weights) && length(weights) == 1) return(weights)
   same <- Filter(function(column) identical(column, weights), as.list(data))
-  if (is_call_to(expression, c("$", "[[")) && length(same)) names(same)[1] else as_column(weights)
+  if (is_call_to(expression, c("$", "[[")) && length(same)) return(names(same)[1])
+  as_column(unlabelled(weights))
 }
 
 #' Select the stages

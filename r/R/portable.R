@@ -84,7 +84,9 @@ portable_numbers <- function(x) {
 
 portable_factor <- function(x) {
   levels <- utf8(levels(x))
-  levels[is.na(levels)] <- "<NA>"
+  # A level that is really called "<NA>" must not be merged with that of addNA().
+  unused <- setdiff(c("<NA>", paste0("<NA ", seq_along(levels), ">")), levels)
+  levels[is.na(levels)] <- unused[1]
   # Two spellings of one text, in different encodings, are one level.
   if (anyDuplicated(levels)) {
     return(coded(match(levels, unique(levels))[x], unique(levels), "factor"))
@@ -103,7 +105,7 @@ coded <- function(codes, levels, role) {
 portable_labelled <- function(x) {
   labels <- attr(x, "labels", exact = TRUE)
   labels <- labels[!is.na(labels) & nzchar(trimws(names(labels)))]
-  column <- with_labels(replace(as.vector(unclass(x)), is_user_missing(x), NA), labels)
+  column <- with_labels(unlabelled(x), labels)
   if (length(labels)) {
     attr(column, "labels") <- stats::setNames(portable(unname(labels)), utf8(names(labels)))
   }
@@ -119,6 +121,11 @@ with_labels <- function(values, labels) {
   levels[!is.na(label)] <- utf8(names(labels)[label[!is.na(label)]])
   levels <- lapply(levels, portable)
   coded(match(levels, unique(levels))[match(values, distinct)], unique(levels), "factor")
+}
+
+# The values behind haven's labels.
+unlabelled <- function(x) {
+  if (inherits(x, "haven_labelled")) replace(as.vector(unclass(x)), is_user_missing(x), NA) else x
 }
 
 is_user_missing <- function(x) {

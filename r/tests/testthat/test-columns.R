@@ -150,3 +150,16 @@ test_that("dates compare as dates, and list columns matter only when they are us
   expect_identical(nodes(ceg(~a, data)), "a")
   expect_error(ceg(~l, data), "lists", class = "ceg_data_error")
 })
+
+test_that("labelled weights count by their numbers", {
+  needs_python()
+  data <- data.frame(x = c("a", "b"))
+  data$w <- haven::labelled(c(1, 2), c(`10` = 1, `20` = 2))
+  expect_equal(nobs(fit(ceg(~x, data, freq_weights = w))), 3)
+  expect_equal(nobs(fit(ceg(~x, data["x"], freq_weights = data$w))), 3)
+})
+
+test_that("a level called <NA> stays apart from that of addNA()", {
+  needs_python()
+  expect_equal(sort(unname(counted(addNA(factor(c("<NA>", "<NA>", NA)))))), c(1, 2))
+})
