@@ -175,11 +175,6 @@ def groups(
     return [among if w == EVERYONE else f"among {among}: {w}" for w in words] if among else words
 
 
-def group(tree: Tree, nodes: Sequence[int], codes: np.ndarray, members: np.ndarray) -> str:
-    """The rows of codes that a mask picks, in words that fit no other row."""
-    return Describer(questions(tree, nodes, codes), len(codes)).describe(members)
-
-
 class Describer:
     """Covers a set of rows with a few clauses, each as general as the other rows allow.
 

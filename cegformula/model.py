@@ -14,6 +14,7 @@ from cegformula import frames, ignorability, missingness, search, storage
 from cegformula.data import Dataset, prepare
 from cegformula.environment import environment
 from cegformula.priors import Prior, make_prior
+from cegformula.rbridge.session import is_r
 from cegformula.results import CEGResults
 from cegformula.staging import Fit, Options, check_max_parents, seed_from
 from cegformula.tables import Summary
@@ -84,7 +85,7 @@ class CEG:
         """
         check_max_parents(max_parents)
         env = environment(eval_env)
-        if any(type(given).__module__.startswith("rpy2.") for given in (formula, data)):
+        if is_r(formula) or is_r(data):
             from cegformula.rbridge.convert import from_r
 
             formula, data, env = from_r(formula, data, env)

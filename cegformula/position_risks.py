@@ -7,11 +7,10 @@ from scipy.special import betaincinv
 
 from cegformula.counts import Situations
 from cegformula.graph import Graph
-from cegformula.posterior import Posterior
+from cegformula.posterior import FEWEST_DRAWS, Posterior, spaced
 from cegformula.staging import Fit
 
 _DRAWS_IN_MEMORY = 20_000_000
-_FEWEST_DRAWS = 200
 
 
 def by_layer(graph: Graph, posterior: Posterior, alpha: float) -> list[np.ndarray]:
@@ -88,9 +87,8 @@ def outcome_weights(graph: Graph) -> np.ndarray:
 
 def _chained(graph: Graph, posterior: Posterior, alpha: float) -> list[np.ndarray]:
     """The model's own probability of the event, from the leaves back, as in the paper."""
-    draws = min(posterior.n_draws, max(_FEWEST_DRAWS, _DRAWS_IN_MEMORY // graph.n_states))
-    # Evenly spaced draws, since they need not be in random order.
-    picked = np.linspace(0, posterior.n_draws - 1, draws).astype(int)
+    draws = min(posterior.n_draws, max(FEWEST_DRAWS, _DRAWS_IN_MEMORY // graph.n_states))
+    picked = spaced(posterior.n_draws, draws)
     # Column 0 carries the posterior means and the rest carry draws. The spare rows are the ends.
     event, recorded = np.zeros((2, graph.n_states + 2, 1 + draws))
     risks = []

@@ -157,6 +157,11 @@ def affordable_draws(numbers: int) -> int:
     return min(MOST_DRAWS, max(FEWEST_DRAWS, NUMBERS_IN_MEMORY // max(1, numbers) // 100 * 100))
 
 
+def spaced(available: int, wanted: int) -> np.ndarray:
+    """Which draws to keep: evenly spaced ones, since they need not be in random order."""
+    return np.linspace(0, available - 1, wanted).astype(int)
+
+
 def dirichlet(rng: np.random.Generator, weights: np.ndarray) -> np.ndarray:
     """One draw for each vector of weights along the last axis. A weight of 0 gives 0."""
     sizes = rng.standard_gamma(weights)

@@ -18,7 +18,7 @@ from cegformula.reduced import paths, simplify
 from cegformula.reduced.view import View
 from cegformula.search import fixed
 from cegformula.tables import Summary, Table, Text, count, percent_interval
-from cegformula.tree import Path, Selector
+from cegformula.tree import Path
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -109,5 +109,5 @@ class Reduction:
             note = f"The full fit's Bayes factor against this is {self.bayes_factor:.2f}. {note}"
         return ceg.plot(drawn, ax, labels, note.strip())
 
-    def _ordinal(self, given: Selector | None = None) -> Ordinal:
-        return self._view.ordinal(given)
+    def _ordinal(self) -> Ordinal:
+        return self._view.ordinal()

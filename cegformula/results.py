@@ -28,6 +28,7 @@ from cegformula.environment import environment
 from cegformula.errors import CEGError, check_alpha, check_choice
 from cegformula.estimate import Estimate
 from cegformula.prediction import Prediction, Predictor
+from cegformula.rbridge.session import is_r
 from cegformula.reduction import Reduction
 from cegformula.staging import Fit, seed_from
 from cegformula.summary import View, summarise
@@ -410,7 +411,7 @@ class CEGResults:
 
 def _rows(data: Any) -> Any:
     """New rows as given, or converted if they are R's."""
-    if not type(data).__module__.startswith("rpy2."):
+    if not is_r(data):
         return data
     from cegformula.rbridge.convert import rows_from_r
 

@@ -159,6 +159,14 @@ class Tree:
             chosen[self.index(name)] = codes
         return chosen
 
+    def select_event(self, event: Selector) -> dict[int, list[int]]:
+        """As `select`, for the event of a probability, which must name some node."""
+        chosen = self.select(event)
+        if not chosen:
+            example = {self.names[-1]: self.nodes[-1].labels[-1]}
+            raise CEGError(f"The event names no node. Write one, such as {example}.")
+        return chosen
+
     def paths(self, nodes: Sequence[int], codes: np.ndarray) -> list[Path]:
         """Rows of codes, with a column for each of `nodes`, as tuples of edge labels."""
         labels = [self.nodes[j].labels for j in nodes]

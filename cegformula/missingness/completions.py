@@ -61,12 +61,7 @@ class Question:
     @classmethod
     def of(cls, fit: Fit, event: Selector, given: Selector | None) -> Question:
         tree = fit.tree
-        question = cls(tree, tree.select(event), tree.select({} if given is None else given))
-        if not question.event:
-            raise CEGError(
-                "The event names no node. Write it like "
-                f"{{{tree.names[-1]!r}: {tree.nodes[-1].labels[-1]!r}}}."
-            )
+        question = cls(tree, tree.select_event(event), tree.select({} if given is None else given))
         _check_blanks_were_kept(fit, question.nodes)
         return question
 

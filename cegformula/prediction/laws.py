@@ -9,7 +9,7 @@ from functools import cached_property
 import numpy as np
 
 from cegformula.counts import Situations, distinct, lookup
-from cegformula.posterior import NodePosterior
+from cegformula.posterior import NodePosterior, spaced
 from cegformula.prediction.borrowing import Borrowed
 
 
@@ -45,9 +45,7 @@ class Law:
         """Shape (rows, draws, edges). Rows in one situation get the same draws."""
 
         def staged(_: NodePosterior, reached: np.ndarray) -> np.ndarray:
-            # Evenly spaced, since the draws need not be in random order.
-            picked = np.linspace(0, len(self._draws) - 1, n_draws).astype(int)
-            return self._draws[picked, reached[:, None]]
+            return self._draws[spaced(len(self._draws), n_draws), reached[:, None]]
 
         return self._each(codes, staged, lambda b, rows, at: b.draws(rows, at, n_draws, rng))
 

@@ -112,10 +112,7 @@ def probability(
     """P(event | given), among the rows that have a value of each variable that is named."""
     fit, tree = predictor.fit, predictor.fit.tree
     given = {} if given is None else given
-    wanted, condition = tree.select(event), tree.select(given)
-    if not wanted:
-        example = {tree.names[-1]: tree.nodes[-1].labels[-1]}
-        raise CEGError(f"The event names no node. Write one, such as {example}.")
+    wanted, condition = tree.select_event(event), tree.select(given)
     # An event that names the way to a node itself is asking for the joint probability.
     ways = {j: set(tree.gate_nodes(j)) for j in wanted}
     answered = [j for j, way in ways.items() if not (way and way <= wanted.keys())]

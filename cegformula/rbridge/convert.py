@@ -19,13 +19,13 @@ from cegformula.rbridge.outgoing import NA_LEVEL
 def from_r(formula: Any, data: Any, env: EvalEnvironment) -> tuple[Any, Any, EvalEnvironment]:
     """A formula's text, the rows, and where to find names: in an R formula's environment first."""
     rows = rows_from_r(data)
-    if _is_r(formula):
+    if session.is_r(formula):
         columns = _strings([str(name) for name in getattr(rows, "columns", ())])
         found = _export("formula_for_python", formula, columns)
         names = namespace(found["names"])
         values = {name: item for name, item in names.items() if not isinstance(item, RFunction)}
         formula, env = found["text"], EvalEnvironment([values, env.namespace])
-    if _is_r(data):
+    if session.is_r(data):
         formula = with_labels(formula, rows, env.namespace)
         _put_na_level_first(formula, rows, env)
     return formula, rows, env
@@ -42,11 +42,7 @@ def _put_na_level_first(formula: str, rows: pd.DataFrame, env: EvalEnvironment) 
 
 def rows_from_r(data: Any) -> Any:
     """An R data frame as a pandas frame, indexed by its row names. Other data stay as they are."""
-    return _export("as_rows", data) if _is_r(data) else data
-
-
-def _is_r(thing: Any) -> bool:
-    return type(thing).__module__.startswith("rpy2.")
+    return _export("as_rows", data) if session.is_r(data) else data
 
 
 def _strings(items: list[str]) -> Any:

@@ -74,3 +74,8 @@ def as_bytes(raw: Any) -> bytes:
 
 def _raw(message: bytearray) -> Any:
     return _rinterface().ByteSexpVector.from_memoryview(memoryview(message))
+
+
+def is_r(thing: Any) -> bool:
+    """Whether something is rpy2's, found without importing rpy2."""
+    return type(thing).__module__.startswith("rpy2.")
