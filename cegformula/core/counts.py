@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -94,6 +95,22 @@ class Finer:
     centres: tuple[np.ndarray, ...]
     slices: np.ndarray
     records: Records
+
+    @classmethod
+    def deferred(cls, variables: tuple[str, ...], count: Callable[[], Finer]) -> Finer:
+        """One whose other fields are counted when first read: that costs more than the cells."""
+        finer = object.__new__(cls)
+        vars(finer).update(variables=variables, _count=count)
+        return finer
+
+    def __getattr__(self, name: str) -> Any:
+        if name not in self.__dataclass_fields__:
+            raise AttributeError(name)
+        vars(self).update(vars(self._count()), _count=None)
+        return vars(self)[name]
+
+    def __reduce__(self) -> tuple[type, tuple[Any, ...]]:
+        return Finer, (self.variables, self.centres, self.slices, self.records)
 
 
 @dataclass(frozen=True, eq=False)

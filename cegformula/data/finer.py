@@ -1,92 +1,101 @@
-"""A finer summary of each binned variable, because coarse bins leave confounding behind."""
+"""Count the cells again by slices: at once, or on first use from rows or from an engine."""
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
-from functools import cached_property
-from typing import TYPE_CHECKING, Any
+import math
+from collections.abc import Callable, Mapping
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
 from cegformula.core.counts import Finer
-from cegformula.data.grid import LANDMARKS, Grid
-from cegformula.data.learning import Summaries
+from cegformula.data.counting import Counted
+from cegformula.data.frames import Table
 from cegformula.data.measurements import Measurements
 from cegformula.data.reading import Columns, Reader
-from cegformula.data.recording import Recorder
-from cegformula.formula.bins import Bins
-from cegformula.formula.terms import Variable
+from cegformula.data.recording import Persons, Recorder
+from cegformula.data.slices import SLICES, Slices, make_slices
+from cegformula.data.sources import Source
+from cegformula.data.times import GRID, for_slices
+from cegformula.errors import DataError, LimitError
 
-if TYPE_CHECKING:
-    from cegformula.data.frames import Table
-
-_SLICES = 32
-_EDGES = [i / _SLICES for i in range(1, _SLICES)]
-_SPREAD = [(i + 0.5) / (16 * _SLICES) for i in range(16 * _SLICES)]
-
-
-@dataclass(frozen=True, eq=False)
-class Slices:
-    """A variable's bins, cut again near its quantiles, and a typical value of each slice."""
-
-    bins: Bins
-    centres: np.ndarray
+# Slices are made wider to stay near this many groups, which trades confounding for memory.
+_MOST_GROUPS = 2_000_000
+_GONE = (
+    "The frame {} since the fit, and its binned variables' finer values are read at the first "
+    "contrast or save. Fit again, and do those while the frame is open."
+)
 
 
-def make_slices(variable: Variable, data: Summaries) -> Slices:
-    assert variable.bins is not None
-    found = data.quantiles(variable, _EDGES + _SPREAD + LANDMARKS, between=False)
-    edges, points, landmarks = np.split(found, [len(_EDGES), len(_EDGES) + len(_SPREAD)])
-    # Rounded to a grid, these need only an engine's counts on that grid, which take one pass.
-    if grid := Grid.parting(landmarks, variable.bins.right):
-        edges, points = grid.ends(edges), grid.middles(points)
-    breaks = sorted({*variable.bins.breaks, *edges.tolist()})
-    bins = replace(variable.bins, breaks=breaks, names=None)
-    # The mean of the evenly spread quantiles in a slice is close to the mean of its rows.
-    at = bins.locate(points)
-    number = np.bincount(at, minlength=len(breaks) + 1)
-    total = np.bincount(at, points, len(breaks) + 1)
-    empty = np.clip(bins.examples, min(breaks, default=0), max(breaks, default=0))
-    return Slices(bins, np.where(number > 0, total / np.maximum(number, 1), empty))
+def measure(counted: Counted, persons: Persons | None) -> Measurements:
+    """A copy, since the caller may change the frame."""
+    table, cell = counted.table, counted.rows.cell
+    if persons is not None:  # a person in long data is described at the first wave
+        cell = np.where(persons.wave == 0, cell, -1)
+    values = {v.name: table.reader.numbers(v)[0].copy() for v in counted.plan.sliced}
+    if table.sampling is not None and table.sampling.weights is not None:
+        return Measurements(cell, values, table.sampling.weights.mass, weighted=True)
+    counts = None if table.weights is None else table.weights.copy()
+    return Measurements(cell, values, counts, weighted=False)
 
 
-def make_finer(
-    variables: Sequence[Variable], slices: Mapping[str, Slices], table: Table, recorder: Recorder
-) -> Finer:
-    columns = [slices[v.name].bins.locate(table.reader.numbers(v)[0]) for v in variables]
+def finer_from_table(counted: Counted, slices: Mapping[str, Slices], recorder: Recorder) -> Finer:
+    # Where values are summed over, the curves themselves come from the slices' records.
+    if recorder.outcome is not None and not counted.cells.has_unknown:
+        recorder = replace(recorder, outcome=for_slices(recorder.outcome, counted.outcome_edges))
+    numbers = counted.table.reader.numbers
+    columns = [slices[v.name].bins.locate(numbers(v)[0]) for v in counted.plan.sliced]
     records, row = recorder.records(columns)
     codes = np.array([column[row] for column in columns], dtype=np.int32).T
     return Finer(tuple(slices), tuple(each.centres for each in slices.values()), codes, records)
 
 
-class DeferredFiner:
-    """A `Finer` that is counted on first use, since that takes three times as long as the cells.
+def finer_from_rows(counted: Counted, measured: Measurements, recorder: Recorder) -> Finer:
+    """Until its first use it holds the measurements, and none of the caller's frame."""
+    plan, table = counted.plan, counted.table
+    values = {v.source.text: pd.Series(measured.values[v.name], copy=False) for v in plan.sliced}
+    people = None if table.weights is None else table.weights.copy()
+    table = replace(table, reader=Reader(Columns(pd.DataFrame()), {}, values), weights=people)
+    counted = replace(counted, table=replace(table, whole=None))
+    recorder = replace(recorder, people=people)
 
-    Until then it holds the measurements, and none of the caller's frame.
-    """
+    def count() -> Finer:
+        slices = make_slices(plan, counted.table, _number_of_slices(counted))
+        return finer_from_table(counted, slices, recorder)
 
-    def __init__(
-        self,
-        variables: Sequence[Variable],
-        measured: Measurements,
-        table: Table,
-        recorder: Recorder,
-    ) -> None:
-        values = {v.source.text: pd.Series(measured.values[v.name], copy=False) for v in variables}
-        people = None if table.weights is None else table.weights.copy()
-        table = replace(table, reader=Reader(Columns(pd.DataFrame()), {}, values), weights=people)
-        self._inputs = variables, table, replace(recorder, people=people)
+    return Finer.deferred(tuple(v.name for v in plan.sliced), count)
 
-    @cached_property
-    def _counted(self) -> Finer:
-        variables, table, recorder = self._inputs
-        slices = {variable.name: make_slices(variable, table) for variable in variables}
-        return make_finer(variables, slices, table, recorder)
 
-    def __getattr__(self, name: str) -> Any:
-        return getattr(self._counted, name)
+def finer_from_engine(
+    first: Counted, source: Source, count_table: Callable[[Table], Counted]
+) -> Finer:
+    """Until its first use it holds the engine's frame, which must then give the same cells."""
+    plan = first.plan
 
-    def __reduce__(self) -> tuple[type, tuple[Any, ...]]:
-        return Finer, (self.variables, self.centres, self.slices, self.records)
+    def count() -> Finer:
+        try:
+            slices = make_slices(plan, source, _number_of_slices(first))
+            again = count_table(source.table(plan, slices))
+        except LimitError:
+            raise
+        except Exception as cause:  # each engine has errors of its own
+            raise DataError(_GONE.format("has become unreadable")) from cause
+        if not (
+            again.tree == first.tree
+            and np.array_equal(again.cells.codes, first.cells.codes)
+            and np.array_equal(again.cells.weights, first.cells.weights)
+        ):
+            raise DataError(_GONE.format("has changed"))
+        return finer_from_table(again, slices, again.recorder(source, None))
+
+    return Finer.deferred(tuple(v.name for v in plan.sliced), count)
+
+
+def _number_of_slices(counted: Counted) -> int:
+    cells, plan = counted.cells, counted.plan
+    if cells.total <= _MOST_GROUPS:
+        return SLICES
+    bins = math.prod(len(v.bins.labels) for v in plan.sliced if v.bins)
+    others = max(len(cells.weights) / bins, 1) * (GRID if plan.timed else 1)
+    return min(int((_MOST_GROUPS / others) ** (1 / len(plan.sliced))), SLICES)

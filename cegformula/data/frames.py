@@ -12,7 +12,6 @@ import numpy as np
 import pandas as pd
 
 from cegformula.core.phrasing import n_rows
-from cegformula.data.finer import Slices
 from cegformula.data.notes import Notes
 from cegformula.data.plan import Plan
 from cegformula.data.quantiles import quantiles
@@ -26,6 +25,7 @@ from cegformula.data.sampling import (
     read_sampling,
     read_weights,
 )
+from cegformula.data.slices import Slices
 from cegformula.data.undeclared import check_undeclared
 from cegformula.data.values import as_number, split_column, tidy
 from cegformula.errors import DataError, listing, spelt

@@ -38,6 +38,11 @@ class Plan:
         last = self.variables[self.terms[-1].variable.name]
         return last if last.follow_up else None
 
+    @property
+    def sliced(self) -> list[Variable]:
+        """The binned variables, whose finer values are kept too."""
+        return [v for name in self.values if (v := self.variables[name]).bins is not None]
+
     def with_variable(self, variable: Variable) -> Plan:
         return replace(self, variables=self.variables | {variable.name: variable})
 

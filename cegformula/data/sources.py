@@ -7,13 +7,13 @@ from typing import Any, Protocol
 
 import pandas as pd
 
-from cegformula.data.finer import Slices
 from cegformula.data.frames import Table, open_frame
 from cegformula.data.learning import Summaries
 from cegformula.data.notes import Notes
 from cegformula.data.plan import Plan
 from cegformula.data.reading import Columns, Reader
 from cegformula.data.sampling import Weighting
+from cegformula.data.slices import Slices
 from cegformula.errors import DataError
 
 

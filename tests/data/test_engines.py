@@ -1,5 +1,6 @@
 """Each engine must give the tree, counts and notes that pandas gives."""
 
+import pickle
 import warnings
 
 import numpy as np
@@ -7,7 +8,7 @@ import pandas as pd
 import pytest
 from patsy import EvalEnvironment
 
-from cegformula.data import prepare
+from cegformula.data import finer, prepare
 from cegformula.data.engines import ranks, source
 from cegformula.errors import CEGWarning, DataError, LimitError
 from cegformula.formula import limits
@@ -132,6 +133,32 @@ def test_slices_need_no_pass_for_quantiles(light_engine, term, monkeypatch):
     known = found.finer.slices[:, 0] >= 0
     sizes = np.bincount(found.finer.slices[known, 0], found.finer.records.design.mass[known])
     assert sizes.max() <= 1.5 * sizes.sum() / 32
+
+
+def two_measurements():
+    return pd.DataFrame({"a": _NORMAL, "b": np.roll(_NORMAL, 7) ** 2, "y": _NORMAL % 0.1 < 0.03})
+
+
+def test_several_binned_variables_are_sliced_only_when_asked(light_engine, monkeypatch):
+    formula, rows = "y ~ cut(a, [0]) > cut(b, [1])", two_measurements()
+    with monkeypatch.context() as patch:
+        patch.setattr(source, "engine_quantiles", None)
+        found = prepare(formula, light_engine(rows))
+    assert_same(found, prepare(formula, rows))
+    monkeypatch.setattr(finer, "_MOST_GROUPS", 200)
+    assert len(compare(light_engine, formula, rows).finer.records.cell) < 250
+
+
+def test_slices_are_refused_from_a_frame_that_has_changed_or_closed():
+    connection, rows = pytest.importorskip("duckdb").connect(), two_measurements()
+    connection.from_df(rows).create("cohort")
+    found = prepare("y ~ cut(a, [0]) > cut(b, [1])", connection.table("cohort"))
+    connection.execute("update cohort set y = not y")
+    with pytest.raises(DataError, match="has changed since the fit"):
+        pickle.dumps(found.finer)
+    connection.close()
+    with pytest.raises(DataError, match="has become unreadable since the fit"):
+        pickle.dumps(found.finer)
 
 
 def test_slices_of_a_count_table_are_those_of_its_shuffled_rows(any_engine, monkeypatch):

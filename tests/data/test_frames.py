@@ -1,5 +1,7 @@
 """Subsets, weights, blank rows and the frame itself."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -143,6 +145,16 @@ def test_finer_slices_nest_in_the_cells():
     means = [part.mean() for part in np.split(np.sort(frame.x), sizes.cumsum()[:-1])]
     assert len(sizes) == 33 and sizes.max() <= 1.5 * 4000 / 32
     np.testing.assert_allclose(finer.centres[0], means, atol=0.05)
+
+
+def test_slices_that_are_counted_late_are_those_of_the_rows_at_the_fit():
+    frame = pd.DataFrame({"x": np.arange(64.0)})
+    finer = make("cut(x, [9.5])", frame).finer
+    frame["x"] = 0.0
+    copy = replace(finer, variables=("z",))
+    assert np.average(copy.centres[0][copy.slices[:, 0]], weights=copy.records.design.mass) == (
+        pytest.approx(31.5, abs=0.6)
+    )
 
 
 def test_a_repeated_header_is_warned_of():

@@ -18,7 +18,6 @@ from cegformula.data.engines.sampling import EngineDesign
 from cegformula.data.engines.screening import Weights, find_debris
 from cegformula.data.engines.times import stand_in
 from cegformula.data.engines.transfer import collect, with_plain_names
-from cegformula.data.finer import Slices
 from cegformula.data.frames import NO_ROWS, Table, blank_rows
 from cegformula.data.grid import LANDMARKS, Grid
 from cegformula.data.notes import Notes
@@ -26,6 +25,7 @@ from cegformula.data.plan import Plan
 from cegformula.data.quantiles import quantiles
 from cegformula.data.reading import Columns, Reader, missing_codes
 from cegformula.data.sampling import Weighting, just_below
+from cegformula.data.slices import Slices
 from cegformula.data.undeclared import check_undeclared, may_tell
 from cegformula.data.values import split_column
 from cegformula.errors import DataError, LimitError
@@ -136,7 +136,7 @@ class Engine:
     def for_slicing(self, plan: Plan) -> Engine | Table:
         """Count a lone binned column on a fine grid, which saves the passes for its quantiles."""
         variables, bins = list(plan.variables.values()), _bins(plan)
-        cut = [plan.variables[name] for name in plan.values if plan.variables[name].bins]
+        cut = plan.sliced
         if len(cut) != 1 or cut[0].source.column not in self._inputs(variables, bins)[2]:
             return self
         if self.design is not None or (grid := self._guess_grid(variable := cut[0])) is None:
