@@ -21,9 +21,9 @@ def four():
     return model.fit(staging="free")
 
 
-@given(cohorts(4), st.sampled_from([1, 3]))
-def test_exactly_one_rule_fits_each_path_and_it_has_the_paths_position(cohort, limit):
-    res = cf.ceg(*cohort, max_parents=None).fit()
+@given(cohorts(4), st.sampled_from([1, 3]), st.sampled_from(["free", "splits"]))
+def test_exactly_one_rule_fits_each_path_and_it_has_the_paths_position(cohort, limit, staging):
+    res = cf.ceg(*cohort).fit(staging=staging)
     reduction = res.reduce(max_bayes_factor=limit)
     fit, rules = reduction.results._fit, reduction.rules
     table = fit.nodes[-1].situations
@@ -33,6 +33,15 @@ def test_exactly_one_rule_fits_each_path_and_it_has_the_paths_position(cohort, l
         assert [r.position for r in rules.itertuples() if fits(r.rule, path)] == [name[stage]]
     assert rules.n.sum() == res.nobs
     assert reduction.bayes_factor <= limit + 1e-9
+
+
+def test_splits_reduce_to_their_own_rules_however_sparse_the_paths():
+    rng = np.random.default_rng(0)
+    data = pd.DataFrame(rng.integers(12, size=(4_000, 3)), columns=list("abc"))
+    high = (data.a < 6) & (data.b >= 4) | (data.a >= 6) & (data.c < 3)
+    rules = cf.ceg("y ~ a > b > c", data.assign(y=high)).fit().reduce().rules
+    leaves = data.groupby([data.a < 6, high]).size()
+    assert sorted(rules.n) == sorted(leaves)
 
 
 def test_the_four_variable_graph_is_halved(four):

@@ -7,10 +7,14 @@ from typing import NamedTuple
 
 import numpy as np
 
+from cegformula.core.counts import Situations
 from cegformula.core.describe import Question, bits
+from cegformula.core.splits import Split, Splits
+from cegformula.core.tree import Tree
 
-# With this few questions left every order is tried; before that, the most telling one is asked.
-_TRY_EVERY_ORDER = 4
+# With this few questions and paths left every order is tried, which finds smaller diagrams and
+# takes far longer. Before that, the most telling question is asked.
+_TRY_EVERY_ORDER, _MOST_PATHS_IN_EVERY_ORDER = 4, 1_000
 _MOST_ANSWERS_JOINED = 8
 # Asking in halves tries every subset of the answers, which only small graphs can afford.
 _MOST_PATHS_SINGLED_OUT = 64
@@ -94,6 +98,34 @@ def find(asked: Sequence[Question], first: int, stage: np.ndarray) -> Ask | int:
     return found[1]
 
 
+def follow(
+    splits: Splits, tree: Tree, table: Situations, asked: Sequence[Question], stage: np.ndarray
+) -> Ask | int:
+    """The diagram that asks as the splits do. Splits in a row on one variable are one question."""
+    question = {q.variable: i for i, q in enumerate(asked)}
+
+    def ask(part: Split | int, rows: np.ndarray) -> Found:
+        if not isinstance(part, Split):
+            return 0, int(stage[rows[0]])
+        q = question[tree.nodes[part.node].variable]
+        given = asked[q].given
+        return _assemble(
+            q,
+            [
+                (tuple(np.unique(given[own]).tolist()), ask(side, own))
+                for side, own in sides(part, rows, q)
+            ],
+        )
+
+    def sides(part: Split | int, rows: np.ndarray, q: int) -> list[tuple[Split | int, np.ndarray]]:
+        if not isinstance(part, Split) or question[tree.nodes[part.node].variable] != q:
+            return [(part, rows)] if len(rows) else []
+        first = np.isin(table.codes[rows, table.parents.index(part.node)], list(part.codes[0]))
+        return sides(part.sides[0], rows[first], q) + sides(part.sides[1], rows[~first], q)
+
+    return ask(splits.root, np.arange(len(stage)))[1]
+
+
 class _Finder:
     """Sets of paths are Python integers, with a bit for each path."""
 
@@ -128,7 +160,7 @@ class _Finder:
     def _worth_asking(self, rows: int, useful: frozenset[int]) -> list[int]:
         if useful and min(useful) < self.first:
             return [min(useful)]
-        if len(useful) <= _TRY_EVERY_ORDER:
+        if len(useful) <= _TRY_EVERY_ORDER and rows.bit_count() <= _MOST_PATHS_IN_EVERY_ORDER:
             return sorted(useful)
         present = [rows & own for own in self.in_stage if rows & own]
 
@@ -138,7 +170,7 @@ class _Finder:
                 for part in self._split(rows, question).values()
             )
 
-        return [max(sorted(useful), key=purity)]
+        return [max(sorted(useful), key=purity)] if useful else []
 
     def _ask(self, rows: int, question: int, useful: frozenset[int]) -> Found | None:
         left = useful - {question}

@@ -11,7 +11,7 @@ import numpy as np
 from cegformula.core.counts import distinct
 from cegformula.core.staging import Fit, StagedNode, by_first_appearance
 from cegformula.errors import CEGError
-from cegformula.graph.reduced.diagram import Ask, find, onward, size, visits
+from cegformula.graph.reduced.diagram import Ask, find, follow, onward, size, visits
 from cegformula.graph.reduced.paths import Paths
 
 _TRIES_PER_STEP = 20
@@ -35,7 +35,7 @@ def simplify(fit: Fit, paths: Paths, max_bayes_factor: float) -> Simpler:
             'Under missing="mar" the outcome\'s counts are partly expected ones, which would '
             'overstate a Bayes factor. Leave max_bayes_factor at 1, or use missing="node".'
         )
-    stage, diagram = _move(staged, paths, max_bayes_factor)
+    stage, diagram = _move(fit, paths, max_bayes_factor)
     moved = stage != staged.stage
     if not moved.any():
         return Simpler(staged, diagram, moved, 0.0)
@@ -44,7 +44,7 @@ def simplify(fit: Fit, paths: Paths, max_bayes_factor: float) -> Simpler:
     score = new.situations.score(new.stage, new.prior, fit.options.score, fit.recorded.total)
     return Simpler(
         replace(new, score=score),
-        find(paths.asked, paths.first, renumbered[paths.situation]),
+        _diagram(fit, paths, renumbered),
         moved,
         _score(staged, staged.stage) - _score(staged, stage),
     )
@@ -63,16 +63,23 @@ def _leaves(staged: StagedNode) -> np.ndarray:
     return staged.splits.leaf_of(staged.situations.codes, staged.situations.parents)
 
 
-def _move(
-    staged: StagedNode, paths: Paths, max_bayes_factor: float
-) -> tuple[np.ndarray, Ask | int]:
+def _diagram(fit: Fit, paths: Paths, stage: np.ndarray) -> Ask | int:
+    """Splits are a diagram already, unless the user has questions to put first."""
+    splits, stage = fit.nodes[-1].splits, stage[paths.situation]
+    if splits is None or paths.first:
+        return find(paths.asked, paths.first, stage)
+    return follow(splits, fit.tree, paths.table, paths.asked, stage)
+
+
+def _move(fit: Fit, paths: Paths, max_bayes_factor: float) -> tuple[np.ndarray, Ask | int]:
     """Each situation's stage, under the fit's own numbers, and the diagram that leads there."""
+    staged = fit.nodes[-1]
     stage = staged.stage
-    diagram = find(paths.asked, paths.first, stage[paths.situation])
+    diagram = _diagram(fit, paths, stage)
     floor = _score(staged, stage) - math.log(max_bayes_factor)
     while max_bayes_factor > 1:
         for moved in _best_moves(staged, paths, stage, diagram, floor):
-            smaller = find(paths.asked, paths.first, moved[paths.situation])
+            smaller = _diagram(fit, paths, moved)
             if size(smaller) < size(diagram):
                 stage, diagram = moved, smaller
                 break
