@@ -1,3 +1,4 @@
+import gc
 import os
 from dataclasses import dataclass
 from pathlib import Path
@@ -7,6 +8,10 @@ from hypothesis import settings
 
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("quick")
+
+# Each core has a worker, so threads inside numpy would only compete.
+for library in ("OMP", "OPENBLAS", "MKL"):
+    os.environ.setdefault(f"{library}_NUM_THREADS", "1")
 
 ROOT = Path(__file__).resolve().parents[1]
 SHARED = ROOT.parent / "shared"
@@ -38,6 +43,16 @@ class Reference:
 @pytest.fixture(scope="session")
 def shared():
     return Reference(SHARED)
+
+
+def pytest_xdist_auto_num_workers(config):
+    """The whole suite uses the cores. Tests that are named start sooner in this process."""
+    return None if config.args_source is config.ArgsSource.TESTPATHS else 0
+
+
+def pytest_collection_finish():
+    """statsmodels asks for full collections, which would each walk every library and test."""
+    gc.freeze()
 
 
 @pytest.hookimpl(wrapper=True)

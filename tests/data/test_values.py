@@ -216,20 +216,44 @@ def test_numbers_held_as_text():
         make("cut(x, [2])", column(["2020-01-01"]))
 
 
-@pytest.mark.parametrize("file", ["tagged-na-int.dta", "tagged-na-double.dta"])
-def test_stata_through_pandas(shared, file):
-    data = pd.read_stata(
-        shared / "formats" / file, convert_missing=True, convert_categoricals=False
+@pytest.fixture(params=["written here", "tagged-na-int.dta", "tagged-na-double.dta"])
+def stata_file(request, shared, tmp_path):
+    """The column x holds 1 to 5, and then .a, .h and .z."""
+    if request.param != "written here":
+        return shared / "formats" / request.param
+    pytest.importorskip("pyreadstat").write_dta(
+        column([1, 2, 3, 4, 5, "a", "h", "z"]),
+        file := tmp_path / "tagged.dta",
+        missing_user_values={"x": ["a", "h", "z"]},
+        variable_value_labels={"x": {"a": "apple", "z": ".zebra"}},
     )
+    return file
+
+
+@pytest.fixture(params=["written here", "sample_missing.sav"])
+def spss_file(request, shared, tmp_path):
+    if request.param != "written here":
+        return shared / "formats" / request.param
+    pytest.importorskip("pyreadstat").write_sav(
+        pd.DataFrame({"dose": [1.5, 2.5, -1, 999], "smoker": [1, -1, 2, None]}),
+        file := tmp_path / "ranges.sav",
+        missing_ranges={"dose": [-1, {"lo": 900, "hi": 1000}], "smoker": [-1]},
+        variable_value_labels={"smoker": {-1: "refused", 1: "no", 2: "yes"}},
+    )
+    return file
+
+
+def test_stata_through_pandas(stata_file):
+    data = pd.read_stata(stata_file, convert_missing=True, convert_categoricals=False)
     for term in ("x", "cut(x, [2])", "I(x > 2)"):
         assert counts(make(term, data))[("missing",)] == 3
         fitted = make(f"miss(x, codes={{'.a': 'apple', '.z': 'zebra'}}) > {term}", data)
         assert row_paths(fitted)[5:] == [("apple",), ("missing",), ("zebra",)]
 
 
-def test_stata_and_sas_through_pyreadstat(shared, tmp_path):
+def test_stata_through_pyreadstat(stata_file):
     pyreadstat = pytest.importorskip("pyreadstat")
-    data, meta = pyreadstat.read_dta(shared / "formats/tagged-na-int.dta", user_missing=True)
+    data, meta = pyreadstat.read_dta(stata_file, user_missing=True)
     labels = meta.variable_value_labels["x"]
     reasons = {code: labels.get(code, code) for code in meta.missing_user_values["x"]}
     fitted = make("miss(x, codes=reasons) > cut(x, [2])", data, {"reasons": reasons})
@@ -237,6 +261,9 @@ def test_stata_and_sas_through_pyreadstat(shared, tmp_path):
     with pytest.warns(CEGWarning, match=r"codes=\['a', 'h', 'z'\]"):
         make("x", data)
 
+
+def test_sas_through_pyreadstat(shared, tmp_path):
+    pyreadstat = pytest.importorskip("pyreadstat")
     file = tmp_path / "missing.sas7bdat"
     file.write_bytes(gzip.decompress((shared / "formats/missing_test.sas7bdat.gz").read_bytes()))
     row, meta = pyreadstat.read_sas7bdat(file, user_missing=True)
@@ -245,11 +272,11 @@ def test_stata_and_sas_through_pyreadstat(shared, tmp_path):
     assert [path[-1] for path in row_paths(fitted)] == [*(f".{c}" for c in "ABCXYZ_"), "missing", 1]
 
 
-def test_spss_through_pyreadstat(shared):
+def test_spss_through_pyreadstat(spss_file):
     pyreadstat = pytest.importorskip("pyreadstat")
-    file = shared / "formats/sample_missing.sav"
-    data, meta = pyreadstat.read_sav(file, user_missing=True)
-    for name in ("mynum", "mylabl", "myord"):
+    data, meta = pyreadstat.read_sav(spss_file, user_missing=True)
+    assert len(meta.missing_ranges) >= 2
+    for name in meta.missing_ranges:
         labels = meta.variable_value_labels.get(name, {})
         reasons = {
             value: labels.get(value, str(value))
@@ -258,7 +285,7 @@ def test_spss_through_pyreadstat(shared):
         }
         fitted = make(f"miss({name}, codes=reasons) > {name}", data, {"reasons": reasons})
         paths = row_paths(fitted)
-        lacking = pyreadstat.read_sav(file)[0][name].isna()
+        lacking = pyreadstat.read_sav(spss_file)[0][name].isna()
         assert [path[0] != "observed" for path in paths] == lacking.tolist()
         assert set(reasons.values()) <= set(levels(fitted)[f"miss({name})"])
 

@@ -173,9 +173,13 @@ def test_bad_rows_are_named(mersey_fit, mersey):
         cf.ceg("birthweight > survival", mersey).fit().predict()
 
 
-@pytest.mark.parametrize(("name", "most"), [("titanic", 1), ("births14", 1.02), ("pbc", 1.02)])
+@pytest.mark.parametrize(
+    ("name", "most"),
+    [("nhefs", 1.02), ("opt", 1.02), ("titanic", 1), ("births14", 1.02), ("pbc", 1.02)],
+)
 def test_log_loss_against_logistic_regression(shared, name, most):
-    ours, theirs = cross_validation.log_losses(cross_validation.read(shared / "data", name, 4), 5)
+    folder = (shared / "data" / f"{name}.csv").parent
+    ours, theirs = cross_validation.log_losses(cross_validation.read(folder, name, 4), 5)
     assert ours < most * theirs
 
 
@@ -194,10 +198,10 @@ def test_intervals_allow_for_clusters_censoring_and_gaps(study):
     np.testing.assert_allclose(predicted, truth.risk, atol=0.03)
 
 
-def test_a_small_study_is_not_overfitted(shared):
-    ours, theirs = cross_validation.log_losses(
-        cross_validation.read(shared / "data", "airquality", 4)
-    )
+@pytest.mark.parametrize("name", ["nhefs", "airquality"])
+def test_a_small_study_is_not_overfitted(shared, name):
+    frame = cross_validation.read((shared / "data" / f"{name}.csv").parent, name, 4)
+    ours, theirs = cross_validation.log_losses(frame[:120])
     assert ours < 1.02 * theirs
 
 

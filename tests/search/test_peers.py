@@ -1,21 +1,37 @@
-"""Stored results of cegpy and stagedtrees: the same scores, and a search at least as good."""
+"""Stored results of cegpy and stagedtrees: the same scores, and a search at least as good.
+
+Those on our own examples are in tests/files, each with its call. Those on the peers' examples are
+in ../shared, since we don't ship their data.
+"""
 
 import json
 import math
+from pathlib import Path
 
 import pandas as pd
 import pytest
 
 import cegformula as cf
 
-NAMES = "medical falls Asym Pokemon PhDArticles covid_patients trajectories Titanic".split()  # noqa: SIM905
-ASSESSED = 'HousingAssessment in ["Communal Assessed", "Community Assessed"]'
+OURS = json.loads((Path(__file__).parents[1] / "files" / "staged_trees.json").read_text())
+THEIRS = "medical falls Asym Pokemon PhDArticles covid_patients trajectories Titanic".split()  # noqa: SIM905
+NAMES = [*OURS, *THEIRS]
+ASKED_WHEN = {
+    "Treatment": 'HousingAssessment in ["Communal Assessed", "Community Assessed"]',
+    "prev_preterm": 'prev_pregnancy == "yes"',
+}
 
 
 def load(shared, name):
-    about = json.loads((shared / "peers" / f"{name}.json").read_text())
-    text = dict.fromkeys(about["order"], str)
-    data = pd.read_csv(shared / "peers" / f"{name}.csv", dtype=text, keep_default_na=False)
+    """A table of counts, in which an empty label marks a question that was not asked."""
+    if name in OURS:
+        about = OURS[name]
+        data = cf.datasets.load(name)[about["order"]].astype(object).fillna("missing")
+        data = data.replace({"prev_preterm": {"missing": ""}}).value_counts().reset_index()
+    else:
+        about = json.loads((shared / "peers" / f"{name}.json").read_text())
+        text = dict.fromkeys(about["order"], str)
+        data = pd.read_csv(shared / "peers" / f"{name}.csv", dtype=text, keep_default_na=False)
     return about, data, " > ".join(f"`{column}`" for column in about["order"])
 
 
@@ -26,7 +42,8 @@ def runs(about, package):
 @pytest.mark.parametrize("name", NAMES)
 def test_cegpy(shared, name):
     about, data, formula = load(shared, name)
-    formula = formula.replace("`Treatment`", f"when(Treatment, {ASSESSED})")
+    for column, condition in ASKED_WHEN.items():
+        formula = formula.replace(f"`{column}`", f"when({column}, {condition})")
     model = cf.ceg(
         formula,
         data.mask(data == ""),
