@@ -11,28 +11,19 @@ nav:
       - Follow-up time: follow-up.md
       - Repeated waves: waves.md
       - A case-control study: case-control.md
-  - Missing values:
-      - Testing MAR: missingness.md
-      - Assuming MAR: ignorability.md
-  - Writing it up:
-      - Reading a summary: summary.md
-      - Graphs: graphs.md
-      - Table 1 and the report: manuscript.md
   - Reference:
       - Formulas: formulas.md
-      - Data as it comes: data.md
-      - Effects: effects.md
-      - Predictions and probabilities: prediction.md
-      - The reduced graph: reduced.md
-      - Large data and limits: large-data.md
-      - Saving a fit: saving.md
+      - Data: data.md
+      - Reading a summary: summary.md
+      - Effects and predictions: effects.md
+      - Missing values: missingness.md
+      - Graphs: graphs.md
+      - Reporting and sharing: manuscript.md
+      - Steering the search: search.md
       - R: r.md
       - API: api.md
   - Methods:
-      - Model and prior: method.md
-      - Search: search.md
-      - A group's risk: estimates.md
-      - Imputation: imputation.md
+      - Methods: method.md
       - Calibration: calibration.md
       - Benchmarks: benchmarks.md
       - Other packages: peers.md

@@ -1,4 +1,4 @@
-"""Every limit on the input. They lie well above real use, and docs/large-data.md lists them."""
+"""Every limit on the input. They lie well above real use, and docs/data.md has the main ones."""
 
 from cegformula.errors import LimitError
 

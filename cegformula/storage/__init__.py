@@ -1,4 +1,4 @@
-"""Saved fits: versioned JSON with counts and no rows. docs/saving.md describes the format."""
+"""Saved fits: versioned JSON with counts and no rows. docs/contributing.md has the format."""
 
 from __future__ import annotations
 
