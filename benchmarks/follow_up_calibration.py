@@ -1,4 +1,4 @@
-"""Contrasts and false groups, where censoring depends on a confounder.
+"""Contrasts, groups and predictions, where censoring depends on a confounder or a mediator.
 
 The arms' hazards cross, and a second kind of event may compete.
 
@@ -7,7 +7,7 @@ The arms' hazards cross, and a second kind of event may compete.
 
 import sys
 import warnings
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -79,15 +79,79 @@ SETTINGS = {
 }
 
 
+# The rows, how many are exposed, and the rates of the event and of censoring in arms 0 and 1.
+SMALL_ARMS = {
+    "20 against 20": (40, 20, (0.4, 1.2), (0.7, 0.7)),
+    "15 against 200, the few lost sooner": (215, 15, (0.3, 1.0), (0.2, 1.5)),
+    "25 against 100, at high risk": (125, 25, (0.5, 2.2), (0.5, 1.0)),
+    "25 against 300, at low risk": (325, 25, (0.3, 0.15), (1.2, 1.2)),
+    "10 against 25": (35, 10, (0.8, 0.8), (1.0, 0.3)),
+    "60 against 60, few left": (120, 60, (0.7, 1.4), (1.8, 1.8)),
+}
+
+
+def figures(estimate, truth):
+    return [estimate.mean, estimate.se, estimate.ci_lower <= truth <= estimate.ci_upper]
+
+
+def judged(found, truth):
+    mean, se, covered = np.array(found).T[:3]
+    bias = f"{100 * (mean.mean() - truth):+.2f} ± {100 * mean.std() / len(mean) ** 0.5:.2f}"
+    return [f"{100 * truth:.1f}", bias, f"{se.mean() / mean.std():.2f}", f"{covered.mean():.1%}"]
+
+
 def contrasts(setting, samples):
     truth = np.mean([setting.risk(z, 1) - setting.risk(z, 0) for z in range(3)])
     found = []
     for seed in range(samples):
         own = setting.fit(setting.sample(np.random.default_rng(seed))).contrast(*ARMS)
-        found.append([own.mean, own.se, own.ci_lower <= truth <= own.ci_upper])
-    mean, se, covered = np.array(found).T
-    bias = f"{100 * (mean.mean() - truth):+.2f} ± {100 * mean.std() / samples**0.5:.2f}"
-    return [f"{100 * truth:.1f}", bias, f"{se.mean() / mean.std():.2f}", f"{covered.mean():.1%}"]
+        found.append(figures(own, truth))
+    return judged(found, truth)
+
+
+def arms(setting, samples):
+    """Unadjusted, where the arm alone drives censoring. Samples with no curve are left out."""
+    rows, exposed, rates, lost = setting
+    truth, found = np.subtract(*np.exp(-np.array(rates))), []
+    for seed in range(samples):
+        rng, x = np.random.default_rng(seed), np.arange(rows) < exposed
+        dies, leaves = (rng.exponential(1 / np.array(each)[x * 1]) for each in (rates, lost))
+        data = pd.DataFrame({"x": x * 1, "t": np.minimum(dies, leaves), "s": (dies < leaves) * 1})
+        if data.t.max() > 1:
+            res = cf.ceg("Surv(t, s) ~ x", data, horizon=1).fit(staging="saturated")
+            own, by_hand = res.contrast(*ARMS), np.diff(res.curves([1]).risk)[0]
+            found += [] if np.isnan(by_hand) else [[*figures(own, truth), abs(own.mean - by_hand)]]
+    return [*judged(found, truth), f"{np.max(found, axis=0)[-1]:.1e}"]
+
+
+def stages(setting, samples):
+    """Each stage against the true risk of its own rows, by the rank of its estimate."""
+    covered = {"lowest": [], "highest": [], "all": []}
+    risks = np.array([[setting.risk(z, x) for x in (0, 1)] for z in range(3)])
+    alike = replace(setting, lost=(np.mean(setting.lost),) * 3, missing=False)
+    for seed in range(samples):
+        data = alike.sample(np.random.default_rng(seed))
+        res = alike.fit(data)
+        truth = pd.Series(risks[data.z, data.x]).groupby(res.groups(data).to_numpy()).mean()
+        own = res.curves([1]).assign(truth=truth.to_numpy()).dropna().sort_values("risk")
+        hit = own.truth.between(own.ci_lower, own.ci_upper).tolist()
+        for name, some in (("lowest", hit[:1]), ("highest", hit[-1:]), ("all", hit)):
+            covered[name] += some
+    return [f"{np.mean(hits):.1%}" for hits in covered.values()]
+
+
+def predictions(setting, samples):
+    people = pd.DataFrame([(z, x) for z in range(3) for x in (0, 1)], columns=["z", "x"])
+    truth = np.array([setting.risk(*person) for person in people.to_numpy()])
+    people = people.assign(**{f"v{j}": 1 for j in range(setting.idle)})
+    found = []
+    for seed in range(samples):
+        res = setting.fit(setting.sample(np.random.default_rng(seed)))
+        own = res.get_prediction(people).summary_frame()
+        found.append([own["mean"], (own.mean_ci_lower <= truth) & (truth <= own.mean_ci_upper)])
+    mean, covered = np.mean(found, axis=0)
+    bias = 100 * max(mean - truth, key=abs)
+    return [f"{bias:+.1f}", f"{covered.mean():.1%}", f"{covered.min():.1%}"]
 
 
 def noise(setting, samples):
@@ -95,15 +159,19 @@ def noise(setting, samples):
     return [f"{np.mean([res.search.loc['s', 'stages'] == 1 for res in fits]):.1%}"]
 
 
+JUDGED = ["Truth, points", "Bias", "se / sd", "Covered"]
 PARTS = {
-    "contrasts": (contrasts, ["Truth, points", "Bias", "se / sd", "Covered"]),
-    "noise": (noise, ["One stage"]),
+    "contrasts": (contrasts, SETTINGS, JUDGED),
+    "arms": (arms, SMALL_ARMS, [*JUDGED, "Off the curves by"]),
+    "stages": (stages, SETTINGS, ["Lowest covered", "Highest", "All"]),
+    "predictions": (predictions, SETTINGS, ["Worst bias, points", "Covered", "Worst person"]),
+    "noise": (noise, SETTINGS, ["One stage"]),
 }
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore", cf.CEGWarning)
     samples = int(sys.argv[1]) if len(sys.argv) > 1 else 400
     for part in sys.argv[2:] or PARTS:
-        measure, columns = PARTS[part]
-        rows = [[name, *measure(setting, samples)] for name, setting in SETTINGS.items()]
+        measure, settings, columns = PARTS[part]
+        rows = [[name, *measure(setting, samples)] for name, setting in settings.items()]
         table([part.capitalize(), *columns], rows)

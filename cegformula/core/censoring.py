@@ -12,16 +12,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.special import gammaln
 
-from cegformula.core.counts import sum_by
+from cegformula.core import attrition
 from cegformula.core.lifetable import LifeTable
-from cegformula.core.outcome import Linearised
-from cegformula.core.scores import x_log_x
+from cegformula.core.outcome import Arms, Linearised, Response
+from cegformula.core.scores import poisson_fit
 
 NO_EVENT = 0
-
-# A stratum of censoring keeps this many people in sight at the horizon. With fewer, a few people
-# would stand for all the rest. With more, censoring that differs in a small group is overlooked.
-_FEWEST_FOLLOWED = 5
 
 # More intervals tell apart curves that cross, but each is one more parameter for a stage to earn.
 _EVENTS_FOR_ANOTHER_INTERVAL = (40, 400, 4000)
@@ -84,19 +80,52 @@ class Censored:
             Statistical Methods in Medical Research 19(1), 71-99.
         """
         edge = codes[cell, -1]
-        lost = self.lost(edge)
-        if not lost.any():
+        if not self.lost(edge).any():
             return np.eye(edges)[edge]
-        sums = np.array([lost, self.times[self.step], self.step == self.last_step]).T
-        group = _strata(codes[:, :-1], sum_by(cell, sums * mass[:, None], len(codes)))[cell]
-        total = np.bincount(group, mass)
-        table = LifeTable(self.step, ~lost, mass, group, len(total))
-        shares = np.zeros((len(cell), edges))
-        for kind in range(NO_EVENT + 1, edges):
-            risk, influence = table.incidence(edge == kind).at(self.last_step)
-            shares[:, kind] = risk[group] + total[group] * influence
-        shares[:, NO_EVENT] = 1 - shares.sum(axis=1)
-        return shares
+        table = self.life_table(edge, mass, self.strata(codes, cell, mass)[cell])
+        kinds = [table.pseudo(edge == kind, self.last_step) for kind in range(NO_EVENT + 1, edges)]
+        return np.column_stack([1 - np.sum(kinds, axis=0), *kinds])
+
+    def responses(
+        self, codes: np.ndarray, cell: np.ndarray, mass: np.ndarray, of: Arms
+    ) -> Response:
+        """Pseudo-observations, from the narrowest curves that reach the horizon.
+
+        A large cell has a curve of its own. Any other row has that of the rows of its arm that
+        are censored like it, so that an unadjusted risk is the arm's own. If censoring depends on
+        a node that is not adjusted for, all have that second kind, with the node among its strata.
+        """
+        edge = codes[cell, -1]
+        event, lost = edge == of.event, self.lost(edge)
+        if not lost.any():
+            return Response.seen(event)
+        sums = self._attrition(edge, cell, mass, len(codes))
+        arm, large = np.zeros((2, len(codes)), dtype=np.intp)
+        arm[cell], large[cell] = of.arm, of.large + 1
+        within = np.where(large > 0, arm.max() + large, arm)
+        drivers = [of.others[j] for j in attrition.drivers(codes[:, of.others], sums, arm, within)]
+        arm_ends, cell_ends = (self._reaches(lost, own[cell]) for own in (arm, within))
+        has_own = cell_ends & (of.large >= 0) & (not drivers)
+        value, in_sight = np.empty((2, len(cell)))
+        for rows, start, columns in (
+            (has_own, within, []),
+            (arm_ends & ~has_own, arm, [*of.adjusted, *drivers]),
+            (~arm_ends & ~has_own, np.zeros_like(arm), range(codes.shape[1] - 1)),
+        ):
+            if rows.any():
+                stratum = attrition.strata(codes[:, columns], sums, start)[cell]
+                table = self.life_table(edge, mass, stratum)
+                value[rows] = table.pseudo(event, self.last_step)[rows]
+                in_sight[rows] = (table.size(self.last_step) / table.total)[stratum[rows]]
+        return Response(value, in_sight, arm_ends & (cell_ends | (of.large < 0)), tuple(drivers))
+
+    def strata(self, codes: np.ndarray, cell: np.ndarray, mass: np.ndarray) -> np.ndarray:
+        """For each row of codes, a stratum of those that these records show are censored alike."""
+        sums = self._attrition(codes[cell, -1], cell, mass, len(codes))
+        return attrition.strata(codes[:, :-1], sums, np.zeros(len(codes), dtype=np.intp))
+
+    def life_table(self, edge: np.ndarray, mass: np.ndarray, group: np.ndarray) -> LifeTable:
+        return LifeTable(self.step, ~self.lost(edge), mass, group, int(group.max()) + 1)
 
     def hazards(self, edge: np.ndarray, mass: np.ndarray) -> np.ndarray:
         """Nelson and Aalen's cumulative hazard of each kind of event, when each record leaves.
@@ -150,8 +179,23 @@ class Censored:
             varying = _integral(seen, expected).sum(axis=-1)
             constant = _integral(seen.sum(axis=-1), expected.sum(axis=-1))
             return (np.logaddexp(varying, constant) - np.log(2)).sum(axis=-1)
-        fits = _poisson_fit(seen, expected) - seen + expected
+        fits = poisson_fit(seen, expected) - seen + expected
         return fits.sum(axis=-1) - cost * np.count_nonzero(pooled[:half]) * expected.any(axis=-1)
+
+    def _attrition(
+        self, edge: np.ndarray, cell: np.ndarray, mass: np.ndarray, cells: int
+    ) -> np.ndarray:
+        """The `sums` that the model of censoring reads."""
+        lost = self.lost(edge)
+        clock = np.cumsum(self._pooled(lost, 2, mass)[1])[self.step]
+        each = lost, clock, self.step == self.last_step
+        return np.column_stack([np.bincount(cell, mass * own, cells) for own in each])
+
+    def _reaches(self, lost: np.ndarray, group: np.ndarray) -> np.ndarray:
+        """Whether each record's group has a curve up to the horizon: its last is not lost."""
+        last = np.zeros(group.max() + 1, dtype=np.intp)
+        np.maximum.at(last, group, 2 * self.step.astype(np.intp) + lost)
+        return last[group] % 2 == 0
 
     def _pooled(self, edge: np.ndarray, edges: int, mass: np.ndarray) -> tuple[np.ndarray, ...]:
         """The events and the hazards, with a row for each step and a column for each kind."""
@@ -172,37 +216,3 @@ def _intervals(events: np.ndarray) -> np.ndarray:
     wanted = 1 + np.searchsorted(_EVENTS_FOR_ANOTHER_INTERVAL, np.rint(total), side="right")
     middle = (np.cumsum(events) - events / 2) / (total or 1)
     return np.minimum(np.round(middle * wanted, 9).astype(np.intp), wanted - 1)
-
-
-def _strata(codes: np.ndarray, sums: np.ndarray) -> np.ndarray:
-    """Part the cells for as long as each part is in sight at the horizon.
-
-    `sums` has each cell's censored mass, its time at risk and its mass at the horizon. The level
-    that most changes the rate of censoring is parted from the rest first, so that where the rows
-    run out it is the idle variables that are left pooled.
-    """
-    levels = codes.astype(np.intp) - codes.min(axis=0, initial=0)
-    stratum = np.zeros(len(codes), dtype=np.intp)
-    strata = 1
-    while True:
-        whole = sum_by(stratum, sums, strata)[:, None]
-        best = np.full(strata, -np.inf)
-        leaves = np.zeros(len(codes), dtype=bool)
-        for column in levels.T:
-            width = int(column.max()) + 1
-            part = sum_by(stratum * width + column, sums, strata * width).reshape(strata, width, -1)
-            rest = np.maximum(whole - part, 0)
-            allowed = np.minimum(part[..., 2], rest[..., 2]) >= _FEWEST_FOLLOWED
-            fit = sum(_poisson_fit(side[..., 0], side[..., 1]) for side in (part, rest))
-            fit = np.where(allowed, fit, -np.inf)
-            better = fit.max(axis=1) > best
-            best[better] = fit.max(axis=1)[better]
-            leaves = np.where(better[stratum], column == fit.argmax(axis=1)[stratum], leaves)
-        if not leaves.any():
-            return stratum
-        found, stratum = np.unique(2 * stratum + leaves, return_inverse=True)
-        strata = len(found)
-
-
-def _poisson_fit(events: np.ndarray, time: np.ndarray) -> np.ndarray:
-    return x_log_x(events) - events * np.log(np.where(time > 0, time, 1))

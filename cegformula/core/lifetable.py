@@ -16,6 +16,8 @@ References:
 
 from __future__ import annotations
 
+from functools import cached_property
+
 import numpy as np
 
 from cegformula.core.counts import distinct
@@ -67,6 +69,17 @@ class LifeTable:
     def incidence(self, event: np.ndarray) -> Incidence:
         """The curves of the records that end in an `event`."""
         return Incidence(self, event & self._ended)
+
+    @cached_property
+    def total(self) -> np.ndarray:
+        """The mass of each group."""
+        return np.bincount(self.group[self.row], self._mass, len(self._open))
+
+    def pseudo(self, event: np.ndarray, step: int) -> np.ndarray:
+        """Each record's pseudo-observation of an event by a step: F + n dF/dm."""
+        risk, influence = self.incidence(event).at(step)
+        group = self.group[self.row]
+        return risk[group] + self.total[group] * influence
 
     def rows_at(self, step: int) -> np.ndarray:
         """Each group's last row at or before a step, or -1."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -21,6 +22,41 @@ class Linearised:
     mean: np.ndarray
     influence: np.ndarray
     size: np.ndarray
+
+
+@dataclass(frozen=True, eq=False)
+class Arms:
+    """A comparison of the risk of an `event`, given the nodes that are `adjusted` for.
+
+    Each record is in an `arm`. `large` numbers the large cells of an arm and those nodes, and is -1
+    in the rest. `others` are the predictors that are neither adjusted for nor the exposure.
+    """
+
+    event: int
+    arm: np.ndarray
+    large: np.ndarray
+    adjusted: Sequence[int]
+    others: Sequence[int]
+
+
+@dataclass(frozen=True, eq=False)
+class Response:
+    """What each record counts for in a comparison: its `value` is 0 or 1 if nobody is censored.
+
+    Attributes:
+        in_sight: The chance that someone like it is not censored before the horizon.
+        followed: Whether its arm, and its cell if that is large, have a curve up to the horizon.
+        drivers: The other nodes that censoring was found to depend on.
+    """
+
+    value: np.ndarray
+    in_sight: np.ndarray
+    followed: np.ndarray
+    drivers: tuple[int, ...] = ()
+
+    @classmethod
+    def seen(cls, event: np.ndarray) -> Response:
+        return cls(event * 1.0, np.ones(len(event)), np.ones(len(event), dtype=bool))
 
 
 class Outcome(Protocol):
@@ -60,6 +96,11 @@ class Outcome(Protocol):
         self, codes: np.ndarray, cell: np.ndarray, mass: np.ndarray, edges: int
     ) -> np.ndarray:
         """What each record counts for on each edge, where `codes[cell]` end in a known edge."""
+
+    def responses(
+        self, codes: np.ndarray, cell: np.ndarray, mass: np.ndarray, of: Arms
+    ) -> Response:
+        """The same for one edge, where arms are to be compared."""
 
     def hazards(self, edge: np.ndarray, mass: np.ndarray) -> np.ndarray:
         """Columns that say all that imputation needs of the outcome, beside its edge."""
@@ -111,6 +152,11 @@ class Level:
         self, codes: np.ndarray, cell: np.ndarray, mass: np.ndarray, edges: int
     ) -> np.ndarray:
         return np.eye(edges)[codes[cell, -1]]
+
+    def responses(
+        self, codes: np.ndarray, cell: np.ndarray, mass: np.ndarray, of: Arms
+    ) -> Response:
+        return Response.seen(codes[cell, -1] == of.event)
 
     def hazards(self, edge: np.ndarray, mass: np.ndarray) -> np.ndarray:
         return np.zeros((len(edge), 0))

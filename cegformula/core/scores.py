@@ -26,6 +26,11 @@ def log_mean(logs: np.ndarray) -> np.ndarray:
     return np.logaddexp.reduce(logs) - math.log(len(logs))
 
 
+def poisson_fit(events: np.ndarray, time: np.ndarray) -> np.ndarray:
+    """The part of a Poisson log-likelihood, at the observed rate, that depends on the grouping."""
+    return x_log_x(events) - events * np.log(np.where(time > 0, time, 1))
+
+
 def log_likelihood(counts: np.ndarray) -> np.ndarray:
     """The multinomial log-likelihood at the observed proportions."""
     return x_log_x(counts).sum(axis=-1) - x_log_x(counts.sum(axis=-1))

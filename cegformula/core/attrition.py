@@ -1,0 +1,70 @@
+"""The model of censoring: strata of cells, in each of which people are lost at one rate.
+
+`sums` has a row for each cell: its mass that is lost, the mass that the pooled hazard of censoring
+expects to be, and its mass that is in sight at the horizon.
+"""
+
+from __future__ import annotations
+
+import numpy as np
+from scipy.special import chdtrc
+
+from cegformula.core.counts import sum_by
+from cegformula.core.scores import poisson_fit
+
+# A stratum keeps this many people in sight at the horizon. With fewer, a few people would stand
+# for all the rest. With more, censoring that differs in a small group is overlooked.
+_FEWEST_FOLLOWED = 5
+# How often idle nodes are taken to drive censoring. That does no harm, but for moving a contrast
+# off the difference of its arms' own curves. A lower rate would overlook more of the real ones.
+_FALSE_ALARMS = 0.02
+
+
+def drivers(codes: np.ndarray, sums: np.ndarray, arm: np.ndarray, within: np.ndarray) -> np.ndarray:
+    """The columns that censoring depends on in any `arm`, by log-rank tests `within` groups."""
+    lost, clock = sums[:, 0], sums[:, 1]
+    rate = np.bincount(within, lost) / np.maximum(np.bincount(within, clock), 1e-300)
+    tally, chances = np.column_stack([lost, clock * rate[within]]), []
+    arms = arm.max() + 1
+    for level in _levels(codes).T:
+        seen, expected = sum_by(arms * level + arm, tally, arms * (level.max() + 1)).T
+        met = expected > 0
+        df = met.sum() - met.reshape(-1, arms).any(axis=0).sum()
+        deviance = 2 * poisson_fit(seen[met], expected[met]).sum()
+        chances += [chdtrc(df, max(deviance, 0)) if df else np.nan]
+    return np.flatnonzero(np.array(chances) * np.isfinite(chances).sum() < _FALSE_ALARMS)
+
+
+def strata(codes: np.ndarray, sums: np.ndarray, start: np.ndarray) -> np.ndarray:
+    """Part the groups in `start` for as long as each part is in sight at the horizon.
+
+    The level that most changes the rate of censoring is parted from the rest first, so that where
+    the rows run out it is the idle columns that are left pooled.
+    """
+    if not codes.size:
+        return start
+    levels = _levels(codes)
+    widths = levels.max(axis=0) + 1
+    column = np.repeat(np.arange(len(widths)), widths)
+    level = np.concatenate([np.arange(width) for width in widths])
+    found, cell, own, done = start.copy(), np.arange(len(codes)), start, 0
+    while len(cell):
+        groups, amounts = int(own.max()) + 1, sums[cell]
+        each = [
+            sum_by(at * groups + own, amounts, groups * width)
+            for at, width in zip(levels[cell].T, widths, strict=True)
+        ]
+        part = np.concatenate(each).reshape(len(level), groups, -1).T
+        rest = np.maximum(part[..., : widths[0]].sum(axis=2, keepdims=True) - part, 0)
+        allowed = np.minimum(part[2], rest[2]) >= _FEWEST_FOLLOWED
+        fit = np.where(allowed, poisson_fit(*part[:2]) + poisson_fit(*rest[:2]), -np.inf)
+        found[cell], done = done + own, done + groups
+        parted, best = allowed.any(axis=1), fit.argmax(axis=1)
+        cell, own = cell[parted[own]], own[parted[own]]
+        leaves = levels[cell, column[best[own]]] == level[best[own]]
+        own = 2 * (np.cumsum(parted) - 1)[own] + leaves
+    return np.unique(found, return_inverse=True)[1]
+
+
+def _levels(codes: np.ndarray) -> np.ndarray:
+    return codes.astype(np.intp) - codes.min(axis=0)
