@@ -60,10 +60,10 @@ class Setting:
             data = data.assign(k=rng.integers(self.clusters, size=n), w=rng.lognormal(0, 0.5, n))
         return data
 
-    def fit(self, data):
+    def fit(self, data, **options):
         terms = " > ".join([*(f"v{j}" for j in range(self.idle)), "z", "x"])
         design = {"cluster": "k", "weights": "w"} if self.clusters else {}
-        return cf.ceg(f"Surv(t, s) ~ {terms}", data, horizon=1, **design).fit()
+        return cf.ceg(f"Surv(t, s) ~ {terms}", data, horizon=1, **design, **options).fit()
 
 
 SETTINGS = {
@@ -125,7 +125,7 @@ def arms(setting, samples):
 
 
 def stages(setting, samples):
-    """Each stage against the true risk of its own rows, by the rank of its estimate."""
+    """Each stage against the true risk of its own rows, which are all censored alike."""
     covered = {"lowest": [], "highest": [], "all": []}
     risks = np.array([[setting.risk(z, x) for x in (0, 1)] for z in range(3)])
     alike = replace(setting, lost=(np.mean(setting.lost),) * 3, missing=False)
@@ -146,7 +146,7 @@ def predictions(setting, samples):
     people = people.assign(**{f"v{j}": 1 for j in range(setting.idle)})
     found = []
     for seed in range(samples):
-        res = setting.fit(setting.sample(np.random.default_rng(seed)))
+        res = setting.fit(setting.sample(np.random.default_rng(seed)), missing="mar")
         own = res.get_prediction(people).summary_frame()
         found.append([own["mean"], (own.mean_ci_lower <= truth) & (truth <= own.mean_ci_upper)])
     mean, covered = np.mean(found, axis=0)
