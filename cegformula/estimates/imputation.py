@@ -21,7 +21,8 @@ from cegformula.data.sampling import as_floats
 from cegformula.data.sources import as_pandas
 from cegformula.errors import check_whole, warn
 from cegformula.incomplete.completions import unmasked_codes
-from cegformula.incomplete.imputations import Filled, true_values
+from cegformula.incomplete.imputations import true_values
+from cegformula.incomplete.sampler import Filled
 from cegformula.incomplete.shifts import read_shifts
 
 # Rows whose weights are within 5% are filled in together. Finer grades would only cost time.
@@ -75,12 +76,12 @@ def impute(
     frames, rng = [], stream(seed, "impute")
     for filled in imputations.fill(
         codes[example],
-        slices[example, :-1],
-        np.bincount(kind),
         shifts,
-        m,
-        None if steps is None else steps[example],
-        None if grades is None else grades[example] / _GRADES_A_LOG,
+        slices=slices[example, :-1],
+        people=np.bincount(kind),
+        m=m,
+        steps=None if steps is None else steps[example],
+        log_weights=None if grades is None else grades[example] / _GRADES_A_LOG,
     ):
         person, copy = _dealt_out(filled, rng), frame.copy()
         drawn, drawn_slices, chance = codes.copy(order="F"), slices.copy(), np.zeros(len(frame))

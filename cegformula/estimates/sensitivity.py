@@ -16,7 +16,8 @@ from cegformula.core.tree import Selector
 from cegformula.errors import CEGError, check_alpha
 from cegformula.estimates.over_waves import shifts_within
 from cegformula.incomplete.bounds import Question
-from cegformula.incomplete.imputations import Completed, true_values
+from cegformula.incomplete.imputations import true_values
+from cegformula.incomplete.sampler import Completed
 from cegformula.incomplete.shifts import Shift, read_ratios
 from cegformula.stats.pooling import pool_risks
 from cegformula.stats.risks import Risks, own_risks

@@ -23,7 +23,7 @@ from cegformula.core.tree import SKIPPED, UNKNOWN, Gate, Node, Tree
 from cegformula.errors import CEGError
 from cegformula.formula import limits
 from cegformula.incomplete.completions import unmasked, unmasked_codes
-from cegformula.incomplete.imputations import Completed, Filled, Imputations
+from cegformula.incomplete.sampler import Completed, Filled, Sampler
 from cegformula.incomplete.shifts import Shift
 
 
@@ -122,37 +122,27 @@ class Wide:
 
 
 @dataclass(frozen=True, eq=False)
-class WaveImputations(Imputations):
-    """`Imputations` of person-waves: those of the wide table, unfolded again."""
+class WaveSampler:
+    """Answers for a `Sampler` of person-waves: with the wide table's draws, unfolded again."""
 
-    @cached_property
+    long: Sampler
+
+    @property
     def m(self) -> int:
-        return self._of_people.m if self.lacking.any() else 1
+        return self._of_people.m
 
-    @cached_property
-    def completed(self) -> list[Completed]:
-        if not self.lacking.any():
-            return [Completed(self.cells, self.finer, self.cells.records.cell)]
-        return [self._unfolded(table) for table in self._of_people.completed]
-
-    @cached_property
-    def expected(self) -> Completed:
-        return self._unfolded(self._of_people.expected) if self.lacking.any() else self.completed[0]
+    def tables(self, shifts: Sequence[Shift], m: int) -> list[Completed]:
+        wide = self._wide
+        each: dict[tuple[int, int], Shift] = {}
+        for i, shift in enumerate(shifts):
+            for wave, column in enumerate(wide.column[:, shift.node].tolist()):
+                where = wide.where(wave, shift.where)
+                if column >= 0 and UNKNOWN in wide.values[column] and where is not None:
+                    each.setdefault((i, column), Shift(column, shift.factors, where))
+        return [self._unfolded(table) for table in self._of_people.tables(list(each.values()), m)]
 
     def average(self, m: int) -> Completed:
         return self._unfolded(self._of_people.average(m))
-
-    def shifted(self, shifts: Sequence[Shift]) -> list[Completed]:
-        wide, lacking = self._wide, self._of_people.lacking
-        each: dict[tuple[int, int], Shift] = {}
-        for i, shift in enumerate(self._effective(shifts, self.lacking)):
-            for wave, column in enumerate(wide.column[:, shift.node].tolist()):
-                where = wide.where(wave, shift.where)
-                if column >= 0 and lacking[:, column].any() and where is not None:
-                    each.setdefault((i, column), Shift(column, shift.factors, where))
-        if not each:
-            return self.completed
-        return [self._unfolded(table) for table in self._of_people.shifted(list(each.values()))]
 
     def fill(self, *arguments: Any, **options: Any) -> Iterator[Filled]:
         raise CEGError(
@@ -163,47 +153,49 @@ class WaveImputations(Imputations):
 
     @cached_property
     def _wide(self) -> Wide:
-        return Wide(self.tree, self.cells, self._records)
+        return Wide(self.long.tree, self.long.cells, self.long.records)
 
     @cached_property
     def _sliced(self) -> dict[int, int]:
         """For each wide column that is binned, its variable's place in `finer`."""
-        variables = () if self.finer is None else self.finer.variables
-        names = (self.tree.names[j] for _, j in self._wide.origins)
+        variables = () if self.long.finer is None else self.long.finer.variables
+        names = (self.long.tree.names[j] for _, j in self._wide.origins)
         return {c: variables.index(name) for c, name in enumerate(names) if name in variables}
 
     @cached_property
-    def _of_people(self) -> Imputations:
+    def _of_people(self) -> Sampler:
         """Each history is a cell of its own, so that a completion's source is its history."""
         wide, finer = self._wide, None
         persons, tree = wide.panel.persons, Tree(tuple(wide.nodes), False)
         records = Records(np.arange(len(persons.people)), persons, Level())
         cells = Cells(np.array(wide.values, dtype=np.int16).T, persons.mass, records)
-        if self.finer is not None and self._sliced:
+        if self.long.finer is not None and self._sliced:
             slices = [
-                self.finer.slices[wide.records_at(wide.origins[column][0]), v]
+                self.long.finer.slices[wide.records_at(wide.origins[column][0]), v]
                 for column, v in self._sliced.items()
             ]
             names = tuple(tree.names[column] for column in self._sliced)
-            centres = tuple(self.finer.centres[v] for v in self._sliced.values())
+            centres = tuple(self.long.finer.centres[v] for v in self._sliced.values())
             finer = Finer(names, centres, np.array(slices).T, records)
-        return Imputations(tree, cells, finer, self.seed, (), None, self.progress, self.wanted)
+        return replace(self.long, tree=tree, cells=cells, finer=finer, hidden=(), prior=None)
 
     def _unfolded(self, table: Completed) -> Completed:
         wide, people = self._wide, table.cells.records
         person, wave = np.nonzero(wide.grid[table.source] >= 0)
         record = wide.grid[table.source[person], wave]
-        source = self._records.cell[record]
+        source = self.long.records.cell[record]
         true = wide.codes[record]
         row, node = np.nonzero(true == UNKNOWN)
         true[row, node] = table.cells.codes[people.cell[person[row]], wide.column[wave[row], node]]
-        codes = unmasked_codes(self.tree, self.cells.codes, self.hidden)[source]
+        codes = unmasked_codes(self.long.tree, self.long.cells.codes, self.long.hidden)[source]
         codes = np.where(codes == UNKNOWN, true, codes)
         assert isinstance(people.design, Survey)
         design = Panel(people.design, person, wave, wide.panel.waves)
         cells = Cells.of_records(codes, Records(np.arange(len(codes)), design, Level()))
-        finer = self.finer and replace(
-            self.finer, slices=self._slices(table, codes, record, design), records=cells.records
+        finer = self.long.finer and replace(
+            self.long.finer,
+            slices=self._slices(table, codes, record, design),
+            records=cells.records,
         )
         return Completed(cells, finer, source)
 
@@ -211,15 +203,15 @@ class WaveImputations(Imputations):
         self, table: Completed, codes: np.ndarray, record: np.ndarray, design: Panel
     ) -> np.ndarray:
         """A lag has slices of its own, and takes the one nearest to what was drawn."""
-        assert self.finer is not None
-        slices = self.finer.slices[record]
-        for v, name in enumerate(self.finer.variables):
-            j, centres = self.tree.index(name), self.finer.centres[v]
+        assert self.long.finer is not None
+        slices = self.long.finer.slices[record]
+        for v, name in enumerate(self.long.finer.variables):
+            j, centres = self.long.tree.index(name), self.long.finer.centres[v]
             rows = np.flatnonzero((slices[:, v] < 0) & (codes[:, j] >= 0))
             columns = self._wide.column[design.wave[rows], j]
             for place, (column, origin) in enumerate(self._sliced.items()):
                 assert table.finer is not None
-                nearest = np.abs(self.finer.centres[origin][:, None] - centres).argmin(axis=1)
+                nearest = np.abs(self.long.finer.centres[origin][:, None] - centres).argmin(axis=1)
                 own = rows[columns == column]
                 slices[own, v] = nearest[table.finer.slices[design.person[own], place]]
         return slices

@@ -90,10 +90,13 @@ def design(codes: np.ndarray) -> np.ndarray:
     return MainEffects.of(codes).design(codes)
 
 
-def fit(design: np.ndarray, counts: np.ndarray, penalty: Any = PENALTY) -> Model:
+def fit(
+    design: np.ndarray, counts: np.ndarray, penalty: Any = PENALTY, start: np.ndarray | None = None
+) -> Model:
     """Fit counts, with a column per edge, on a design whose first column is the intercept.
 
-    `penalty` is one number or one for each column, and suits columns of about unit scale.
+    `penalty` is one number or one for each column, and suits columns of about unit scale. `start`
+    has coefficients near the answer, such as those of another imputation.
     """
     basis = edge_basis(counts.shape[1])
     if design.shape[1] * basis.shape[1] > MOST_COEFFICIENTS:
@@ -110,6 +113,7 @@ def fit(design: np.ndarray, counts: np.ndarray, penalty: Any = PENALTY) -> Model
 
     coefficients = np.zeros((design.shape[1], basis.shape[1]))
     coefficients[0] = 2 * np.log(counts.sum(axis=0) + 0.5) @ basis
+    coefficients = coefficients if start is None else start
     value, fitted = objective(coefficients)
     for _ in range(_MOST_STEPS):
         gradient = design.T @ ((counts - n[:, None] * fitted) @ basis)

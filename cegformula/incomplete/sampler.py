@@ -1,0 +1,227 @@
+"""The chain's completions of one table of rows, and of new rows from the same models."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+
+import numpy as np
+
+from cegformula.core.censoring import NO_EVENT
+from cegformula.core.counts import Cells, Finer
+from cegformula.core.priors import Prior
+from cegformula.core.progress import showing, track
+from cegformula.core.records import Records
+from cegformula.core.streams import stream
+from cegformula.core.tree import UNKNOWN, Tree
+from cegformula.incomplete.auxiliary import auxiliary, auxiliary_at, cluster_means
+from cegformula.incomplete.chain import BURN_IN, Chain
+from cegformula.incomplete.completions import (
+    possible,
+    unmasked,
+    unmasked_codes,
+)
+from cegformula.incomplete.filler import Filler, Models
+from cegformula.incomplete.noise import Noise, balanced
+from cegformula.incomplete.rows import Columns, Rows, Units
+from cegformula.incomplete.shifts import Shift
+
+# A small table gets more imputations, which steady its standard errors at little cost.
+_FEWEST, _MOST, _VALUES_IN_ALL = 20, 100, 200_000
+# Completions are all listed if they are this few, and most of them would hold several people.
+_MOST_LISTED, _ALWAYS_LISTED, _PEOPLE_A_COMPLETION = 5_000, 64, 5
+# Up to this many people who are alike are drawn one by one, which lets their noise be stratified.
+_MOST_SINGLY = 8
+
+
+@dataclass(frozen=True, eq=False)
+class Completed:
+    """One completed table. `source` is the recorded cell that each of its records came from."""
+
+    cells: Cells
+    finer: Finer | None
+    source: np.ndarray
+
+
+@dataclass(frozen=True, eq=False)
+class Filled:
+    """New rows, filled in: `people[i]` of row `source[i]` have these `codes` and `slices`."""
+
+    codes: np.ndarray
+    slices: np.ndarray
+    source: np.ndarray
+    people: np.ndarray
+
+
+@dataclass(frozen=True, eq=False)
+class _Run:
+    """What the chain left: `mode` is there only if every completion was listed."""
+
+    chain: Chain
+    draws: list[tuple[Rows, Models]]
+    mode: tuple[Rows, Models] | None
+
+
+@dataclass(frozen=True, eq=False)
+class Sampler:
+    """Its fields are those of `Imputations`. Nothing is drawn until it is asked for."""
+
+    tree: Tree
+    cells: Cells
+    finer: Finer | None
+    seed: int
+    hidden: tuple[int, ...] = ()
+    prior: Prior | None = None
+    progress: bool | str = "auto"
+    wanted: int | None = None
+    uses_auxiliary: bool = True
+    uses_clusters: bool = True
+
+    @cached_property
+    def m(self) -> int:
+        """How many imputations are drawn: enough to check the chain, even if fewer are `wanted`."""
+        affordable = _VALUES_IN_ALL // self._filler.units.values.size
+        return max(self.wanted or min(affordable, _MOST), _FEWEST)
+
+    def tables(self, shifts: Sequence[Shift], m: int) -> list[Completed]:
+        """The first m imputations, under some departures from MAR or none."""
+        run, filler = self._run, self._filler
+        turns = Noise(stream(self.seed, "shift"), self.m).turns()
+        draws = [
+            filler.shifted(rows, models, shifts, noise)
+            for (rows, models), noise in zip(run.draws[:m], turns, strict=False)
+        ]
+        if run.mode is not None:
+            draws = balanced(draws, filler.shifted(*run.mode, shifts, None))
+        return [self._completed(rows) for rows in draws]
+
+    def average(self, m: int) -> Completed:
+        """Of the first m imputations. That of them all is exact, if every completion is listed."""
+        if m >= self.m and self._run.mode is not None:
+            return self._completed(self._run.mode[0])
+        total = Rows.stacked([rows for rows, _ in self._run.draws[:m]]).merged()
+        return self._completed(replace(total, people=total.people / min(m, self.m)))
+
+    def fill(
+        self,
+        codes: np.ndarray,
+        slices: np.ndarray | None = None,
+        people: np.ndarray | None = None,
+        shifts: Sequence[Shift] = (),
+        m: int = _FEWEST,
+        steps: np.ndarray | None = None,
+        log_weights: np.ndarray | None = None,
+    ) -> Iterator[Filled]:
+        """`m` imputations of new rows, from the models that the fitted rows gave.
+
+        Args:
+            codes: Distinct rows, with a column for each node. An outcome may be UNKNOWN too.
+            slices: Each row's slice of each of `finer.variables`, negative where it is not known.
+            people: How many share each row. By default, one.
+            shifts: Departures from MAR.
+            m: How many imputations, up to `self.m`.
+            steps: The step of time at which each row leaves, if it has a time of follow-up.
+            log_weights: The log of each row's survey weight, on the scale of the design's mass.
+        """
+        has_auxiliary = steps is not None or log_weights is not None
+        if not has_auxiliary and self._filler.units.auxiliary.size:
+            yield from self._without_auxiliary.fill(codes, slices, people, shifts, m)
+            return
+        if self._filler.units.serves:
+            # A new row is in none of the clusters.
+            own_fill = self._without_clusters.fill
+            yield from own_fill(codes, slices, people, shifts, m, steps, log_weights)
+            return
+        columns = self._filler.columns
+        values = columns.values(unmasked_codes(self.tree, codes, self.hidden), slices)
+        people = np.ones(len(codes)) if people is None else people.astype(float)
+        numbers = np.zeros((len(codes), 0))
+        if has_auxiliary:
+            edge = self.cells.codes[self.records.cell, -1]
+            numbers = self._standardised(auxiliary_at(self.records, edge, steps, log_weights))
+        units = Units(values, people, np.arange(len(codes)), numbers).singly(_MOST_SINGLY)
+        filler, rng = replace(self._filler, units=units), stream(self.seed, "new rows")
+        run, rows, shifting = self._run, units.rows, Noise(stream(self.seed, "shift"), m).turns()
+        unseen = {s: run.chain.model(s) for s in filler.steps if s not in self._filler.steps}
+        with showing(self.progress):
+            for turn, noise in enumerate(track(Noise(rng, m).turns(), "Filling in the rows")):
+                models = {**run.draws[turn][1], **{s: own(noise) for s, own in unseen.items()}}
+                sweeps = (run.chain.sweeps_between + 1) * (1 if turn else BURN_IN)
+                for _ in range(0 if filler.needs_one_sweep else sweeps - 1):
+                    rows = filler.swept(rows, models, Noise(rng))
+                rows = filler.swept(rows, models, noise)
+                own = filler.shifted(rows, models, shifts, shifting[turn])
+                own_codes, own_slices = np.hsplit(own.values, [columns.nodes])
+                yield Filled(own_codes, own_slices, units.record[own.unit], own.people)
+
+    @cached_property
+    def _without_auxiliary(self) -> Sampler:
+        return replace(self, uses_auxiliary=False)
+
+    @cached_property
+    def _without_clusters(self) -> Sampler:
+        return replace(self, uses_clusters=False)
+
+    @property
+    def records(self) -> Records:
+        return self.cells.records if self.finer is None else self.finer.records
+
+    @cached_property
+    def _is_listed(self) -> bool:
+        """Whether to carry every completion."""
+        columns, lacking = self._columns, self._recorded.lacking
+        each = np.exp(np.minimum(lacking @ np.log(columns.levels), 50))
+        most = max(_ALWAYS_LISTED, self._recorded.people.sum() / _PEOPLE_A_COMPLETION)
+        return bool(each.sum() <= min(most, _MOST_LISTED))
+
+    @cached_property
+    def _columns(self) -> Columns:
+        return Columns.of(unmasked(self.tree, self.hidden), self.finer)
+
+    @cached_property
+    def _recorded(self) -> Units:
+        records = self.records
+        codes = unmasked_codes(self.tree, self.cells.codes, self.hidden)[records.cell]
+        if UNKNOWN in codes[:, -1] and records.outcome.is_timed:
+            # A missing time is censored at once, and is not drawn.
+            codes[codes[:, -1] == UNKNOWN, -1] = NO_EVENT
+        values = self._columns.values(codes, None if self.finer is None else self.finer.slices)
+        numbers = self._standardised(self._auxiliary)
+        serves: tuple[int, ...] = ()
+        if self.uses_auxiliary and self.uses_clusters:
+            means, nodes = cluster_means(records.design, codes)
+            varies = (spread := means.std(axis=0)) > 1e-9
+            numbers = np.hstack([numbers, means[:, varies] / spread[varies]])
+            serves = tuple(nodes[varies].tolist())
+        return Units(values, records.design.people, np.arange(len(values)), numbers, serves)
+
+    @cached_property
+    def _auxiliary(self) -> np.ndarray:
+        return auxiliary(self.records, self.cells.codes[self.records.cell, -1])
+
+    def _standardised(self, numbers: np.ndarray) -> np.ndarray:
+        own = self._auxiliary
+        mean = np.average(own, axis=0, weights=self.records.design.people)
+        varies = (own.std(axis=0) > 1e-9) & self.uses_auxiliary
+        return (numbers - mean)[:, varies] / own.std(axis=0)[varies]
+
+    @cached_property
+    def _filler(self) -> Filler:
+        units = self._recorded if self._is_listed else self._recorded.singly(_MOST_SINGLY)
+        allowed = None if self.prior is None else partial(possible, self.tree, self.prior)
+        return Filler(self._columns, units, allowed)
+
+    @cached_property
+    def _run(self) -> _Run:
+        with showing(self.progress):
+            chain = Chain(self._filler, self.records.design, stream(self.seed, "imputations"))
+            draws = chain.imputations(self.m)
+        return _Run(chain, draws, chain.expectation() if self._is_listed else None)
+
+    def _completed(self, rows: Rows) -> Completed:
+        records = self.records.take(self._filler.units.record[rows.unit], rows.people)
+        codes, slices = np.hsplit(rows.values, [self._columns.nodes])
+        cells = Cells.of_records(codes, replace(records, cell=np.arange(len(rows))))
+        finer = self.finer and replace(self.finer, slices=slices, records=cells.records)
+        return Completed(cells, finer, records.cell)
