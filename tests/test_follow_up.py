@@ -165,8 +165,9 @@ def test_imputation_sees_how_soon_the_event_came():
     hidden = data.assign(frail=data.frail.astype("boolean").mask(data.index % 2 == 0))
     res = cf.ceg("Surv(t, s) ~ frail", hidden, horizon=4).fit()
     filled = res.impute(hidden, m=1)[0][::2]
-    assert filled.frail[filled.t > 0.7].mean() < 0.1
-    assert filled.frail[filled.t < 0.1].mean() > 0.75
+    chance = 1 / (1 + np.exp(9 * filled.t) / 10)  # Bayes's rule, known to about 0.02 here
+    for rows in (filled.t < 0.1, filled.t > 0.7):
+        assert filled.frail[rows].mean() == pytest.approx(chance[rows].mean(), abs=0.06)
 
 
 def test_contrasts_cover_where_a_confounder_drives_censoring_and_hazards_cross():

@@ -8,6 +8,7 @@ import pytest
 from hypothesis import given, settings
 from pandas.testing import assert_frame_equal
 from pytest import approx
+from scipy.stats import binomtest
 
 import cegformula as cf
 from tests.trees import cohorts
@@ -68,6 +69,8 @@ def test_estimates_line_up(mersey_fit):
     assert mersey_fit.params.tolist() == stages["mean"].tolist()
     assert mersey_fit.conf_int().values.tolist() == stages[["ci_lower", "ci_upper"]].values.tolist()
     assert (mersey_fit.conf_int(0.5)[0] > mersey_fit.conf_int()[0]).all()
+    low_weight = mersey_fit.conf_int(0.5).loc["birthweight", 0, "low"]
+    assert low_weight.tolist() == approx(binomtest(437, 1883).proportion_ci(0.5))
     assert mersey_fit.params.groupby(["node", "stage"]).sum().tolist() == approx([1] * 8)
 
 

@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+import statsmodels.formula.api as smf
 
 import cegformula as cf
 
@@ -88,6 +89,11 @@ def test_a_contrast_leaning_on_few_clusters_has_few_degrees_of_freedom():
     res = cf.ceg("diabetes ~ I(stratum == 101)", DATA, cluster="area").fit()
     (name,) = res.model.nodes[:-1]
     found = res.contrast({name: True}, {name: False})
+    data = DATA.assign(ill=(DATA.diabetes == "yes") * 1, exposed=(DATA.stratum == 101) * 1)
+    robust = {"groups": data.area, "use_correction": False}
+    line = smf.ols("ill ~ exposed", data).fit(cov_type="cluster", cov_kwds=robust)
+    assert found.mean == pytest.approx(line.params.exposed)
+    assert found.se == pytest.approx(line.bse.exposed * np.sqrt(30 / 29))
     assert found.ci_upper - found.ci_lower > 2 * 4 * found.se
 
 

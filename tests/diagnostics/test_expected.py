@@ -26,6 +26,12 @@ def test_mersey_has_the_papers_expected_survival():
     assert table["missing"].tolist() == [("mental",)] * 3
     own = res.mar_diagnostics().table
     assert (own["ci_upper"] < 0).all() and (table["ci_upper"] < 0).all()
+    # Newcombe's limits for the very low weights: 7 of 20 missing rows, and 205 of 224 recorded.
+    lacking, recorded = binomtest(7, 20).proportion_ci(), binomtest(205, 224).proportion_ci()
+    below = np.hypot(7 / 20 - lacking.low, recorded.high - 205 / 224)
+    above = np.hypot(lacking.high - 7 / 20, 205 / 224 - recorded.low)
+    limits = 7 / 20 - 205 / 224 + np.array([-below, above])
+    assert own.loc[0, ["ci_lower", "ci_upper"]].tolist() == pytest.approx(limits, abs=1e-3)
     assert sorted(own["risk"]) == pytest.approx([10 / 35, 7 / 20, 5 / 10])
     assert own["conditional_expected"].tolist() == table["expected"].tolist()
 
@@ -36,7 +42,9 @@ def test_lacking_both_disabilities_is_far_below_its_expected_risk(shared):
     pooled = res.mar_diagnostics().pooled.set_index("description")
     both = pooled.loc["visual, mental missing"]
     assert both["expected"] == pytest.approx(0.90, abs=0.01)
-    assert both["risk"] < 0.15 and both["ci_upper"] < -0.6
+    survived = data.survival[data.visual.isna() & data.mental.isna()] == "survived"
+    assert (both["n"], both["risk"]) == pytest.approx((len(survived), survived.mean()))
+    assert both["ci_upper"] < -0.6
     parts = pooled.loc[[f"visual missing, mental = {level}" for level in ("severe", "not severe")]]
     whole = pooled.loc["visual missing"]
     assert np.average(parts["expected"], weights=parts["n"]) == pytest.approx(whole["expected"])

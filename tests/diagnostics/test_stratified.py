@@ -56,7 +56,8 @@ def test_one_small_table_gets_the_exact_mid_pvalue():
 
 
 def test_the_pvalue_goes_below_the_resolution_of_the_draws():
-    assert 0 < pvalue(MERSEY) < 1e-10
+    common = stats.chi2.sf(StratifiedTable(list(MERSEY)).test_null_odds().statistic, 1)
+    assert pvalue(MERSEY) == pytest.approx(common / 0.8, rel=1e-6, abs=0)
 
 
 def test_the_order_of_strata_and_responses_changes_nothing():

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import statsmodels.api as sm
-from scipy.stats import binom, chi2
+from scipy.stats import binom, chi2, chi2_contingency
 from statsmodels.stats.multitest import multipletests
 
 import cegformula as cf
@@ -197,10 +197,12 @@ def test_renaming_levels_and_shuffling_rows_changes_no_test(rng):
 def test_without_an_outcome_the_last_variable_is_compared(rng):
     data = simulate.figure(rng, 6)
     assert diagnostics("a > x > y", data).tests.loc["x", "verdict"] == REJECTED
+    pearson = chi2_contingency(pd.crosstab(data["a"], data["x"].isna())).statistic
     for formula in ("a > x", "miss(x) ~ a", "x ~ a"):
         result = diagnostics(formula, data)
         assert result.tests.loc["x", "verdict"] == "not testable"
-        assert result.tests.loc["x", "mcar_pvalue"] < 0.001
+        statistic = chi2.isf(result.tests.loc["x", "mcar_pvalue"], 2)
+        assert statistic == pytest.approx(pearson, rel=0.001)
         assert result.table.empty and "varies with a" in words(result)
 
 

@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 import statsmodels.formula.api as smf
+from scipy.stats import t
 
 import cegformula as cf
 
@@ -22,8 +23,11 @@ def test_regressions_are_pooled_by_rubins_rules(frames):
     assert pooled.index.equals(fits[0].params.index)
     assert pooled["mean"].tolist() == pytest.approx(means.mean(axis=0))
     assert pooled.se.tolist() == pytest.approx(np.sqrt(total))
-    assert (pooled.df < np.minimum(4 / (between / total) ** 2, 1626)).all()
-    assert (pooled.ci_upper - pooled["mean"] > 1.96 * pooled.se).all()
+    # Barnard and Rubin's degrees of freedom, of 1,626 in complete data.
+    lost = between / total
+    df = 1 / (lost**2 / 4 + 1629 / (1627 * 1626 * (1 - lost)))
+    assert pooled.df.tolist() == pytest.approx(df)
+    assert pooled.ci_upper.tolist() == pytest.approx(t.ppf(0.975, df, pooled["mean"], pooled.se))
 
 
 def test_a_multinomial_model_has_a_row_for_each_equation_and_term(frames):

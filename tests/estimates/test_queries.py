@@ -3,6 +3,7 @@ import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy.stats import binomtest
 
 import cegformula as cf
 from benchmarks import coverage_queries, truths
@@ -100,7 +101,10 @@ def test_a_deep_tree_keeps_rare_marginals_and_interactions():
     data["y"] = rng.random(3000) < np.where(data["x3"] == data["x17"], 0.002, 0.08)
     res = cf.ceg(f"y ~ {' > '.join(data.columns[:-1])}", data, max_parents=1).fit()
     assert res.probability({"y": True}).mean == pytest.approx(data["y"].mean(), abs=1e-4)
-    assert res.probability({"y": True}, {"x3": 0, "x17": 1}).ci_lower > 0.05
+    found = res.probability({"y": True}, {"x3": 0, "x17": 1})
+    own = data.query("x3 == 0 and x17 == 1")["y"]
+    limits = binomtest(own.sum(), len(own)).proportion_ci()
+    assert (found.mean, found.ci_lower, found.ci_upper) == pytest.approx((own.mean(), *limits))
 
 
 def test_a_sample_of_the_paths_is_near_their_whole_sum(monkeypatch):

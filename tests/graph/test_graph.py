@@ -99,7 +99,10 @@ def test_an_outcome_that_is_summed_over_is_standardised():
     everyone = res.positions.iloc[0]
     assert (everyone.n, everyone["count"]) == (110, 19)
     assert everyone.risk == approx((0.9 + 0.1) / 2, abs=0.005)
-    assert 19 / 110 < everyone.ci_lower < (0.9 + 0.1) / 2 < everyone.ci_upper
+    # The variance of the two risks, of 10 and of 100 rows, and of their shares in 200.
+    n = 0.25 / ((0.09 / 10 + 0.09 / 100) / 4 + 0.16 / 200)
+    limits = proportion_confint(n / 2, n, method="beta")
+    assert (everyone.ci_lower, everyone.ci_upper) == approx(limits, abs=0.03)
 
 
 def test_a_when_condition_is_part_of_a_description():

@@ -1,5 +1,6 @@
 import math
 import pickle
+from functools import cache
 
 import numpy as np
 import pytest
@@ -52,9 +53,14 @@ CASES = {
 }
 
 
+@cache
+def listed(case):
+    return brute_force(*CASES[case])
+
+
 @pytest.mark.parametrize("case", CASES)
 def test_the_exact_sum_equals_brute_force(case):
-    mean, variance, shared = brute_force(*CASES[case])
+    mean, variance, shared = listed(case)
     found = average(*CASES[case], n_draws=20_000)
     np.testing.assert_allclose(found.mean, mean, atol=1e-10)
     np.testing.assert_allclose(found.coclustering(), shared, atol=1e-10)
@@ -67,7 +73,7 @@ def test_the_exact_sum_equals_brute_force(case):
 @pytest.mark.parametrize("case", CASES)
 def test_the_sampler_agrees_with_brute_force_within_its_own_error(case, monkeypatch):
     monkeypatch.setattr(nodes, "MOST_UNITS", 1)
-    mean, _, shared = brute_force(*CASES[case])
+    mean, _, shared = listed(case)
     runs = [average(*CASES[case], seed=seed) for seed in range(20)]
     for truth, found in (mean, [r.mean for r in runs]), (shared, [r.coclustering() for r in runs]):
         error = stats.sem(found, axis=0)

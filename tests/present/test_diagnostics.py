@@ -5,6 +5,7 @@ import pickle
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.stats import chi2
 
 import cegformula as cf
 from tests import cohorts
@@ -32,7 +33,12 @@ def test_mersey_is_neither_mar_nor_mcar(mersey):
         "below all",
         "evidence against MAR",
     ]
-    assert row["mcar_pvalue"] < 1e-6 and row["mar_pvalue"] < 1e-6 and row["mar_log_bf"] < -20
+    # Mantel and Haenszel's statistic is 140.4948. It has 0.8 of the test of MAR, which is half of
+    # the test of MCAR.
+    mar = chi2.sf(140.4948, 1) / 0.8
+    found = [row["mar_pvalue"], row["mcar_pvalue"]]
+    assert found == pytest.approx([mar, 2 * mar], rel=1e-4, abs=0)
+    assert row["mar_log_bf"] < -20
     assert "No mix of levels can explain it" in words(mersey.mar_diagnostics().summary())
 
 

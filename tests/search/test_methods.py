@@ -152,9 +152,13 @@ def test_ahc_names_its_limit():
 def test_extreme_priors_give_finite_scores(size, score):
     data = random_rows(2, (3, 3, 3, 3), rows=150, missing=0.2)
     model = cf.ceg("y ~ a > b > c", data, prior_size=size, max_parents=None)
-    found, greedy = (model.fit(method, score=score).search["score"] for method in ("auto", "ahc"))
-    assert np.isfinite(found).all()
-    assert (found >= greedy - 1e-6).all()
+    found, greedy = (model.fit(method, score=score) for method in ("auto", "ahc"))
+    for node, staging in found.staging.items():
+        paths, counts, prior = node_arrays(model, node)
+        stages = [[paths.index(path) for path in stage] for stage in staging]
+        expected = reference.staging_score(stages, counts, prior, score, len(data))
+        assert found.search["score"][node] == pytest.approx(expected)
+    assert (found.search["score"] >= greedy.search["score"] - 1e-6).all()
 
 
 def test_a_wide_search_needs_no_compiler():

@@ -48,5 +48,6 @@ def test_a_limit_that_does_not_bind_changes_nothing():
 
 def test_thirty_incomplete_variables():
     res = ceg(two_causes(30, 4000, missing=0.05)).fit()
+    assert res.search.loc["y", "parents"] == ("miss(x1)", "x1", "miss(x4)", "x4")
     assert res.search["situations"].max() <= 400
     assert np.isfinite(res.bayes_factors["log_bf"]).all()

@@ -34,7 +34,7 @@ test_that("Latin-1 and UTF-8 text are one level, in values and in names", {
   data <- stats::setNames(data.frame(c(latin, "tea"), 1:2), c(latin, "cups a day"))
   res <- fit(ceg(paste0("`cups a day` ~ ", latin), data))
   expect_identical(nodes(res), c("caf\u00e9", "cups a day"))
-  expect_s3_class(probability(res, stats::setNames(list(latin), latin)), "ceg_estimate")
+  expect_equal(probability(res, stats::setNames(list(latin), latin))$mean, 1 / 2)
   expect_identical(nodes(ceg(`cups a day` ~ ., data)), nodes(res))
 })
 

@@ -15,6 +15,11 @@ test_that("tables are plain data frames", {
     expect_gt(nrow(frame), 0)
     expect_output(print(frame))
   }
+  # The paper's graph has nine positions, and 65 children lack their mental ability.
+  expect_identical(nrow(positions(res)), 9L)
+  expect_equal(missing_patterns(res)$n, c(1818, 65))
+  expect_equal(diagnostics$table$risk, c(7 / 20, 5 / 10, 10 / 35))
+  expect_equal(sort(reduce(res)$rules$n), c(10, 55, 643, 1175))
   expect_identical(res$stages, stages(res))
   expect_identical(diagnostics$tests[c("variable", "verdict")],
                    data.frame(variable = "mental", verdict = "evidence against MAR"))
@@ -30,6 +35,7 @@ test_that("the generics agree with each other and with glm()", {
   narrow <- tidy(res, conf.level = 0.5)
   expect_equal(narrow$conf.low, unname(confint(res, level = 0.5)[, "25 %"]))
   expect_true(all(narrow$conf.low > tidy(res)$conf.low))
+  expect_equal(narrow$conf.low[[1]], binom.test(244, 1883, conf.level = 0.5)$conf.int[[1]])
 })
 
 test_that("predictions keep the rows' names and order", {
@@ -64,7 +70,8 @@ test_that("stagings, prior tables and rules go back in, whatever the labels' typ
   expect_true(all(lengths(lapply(weights, unique)) == 1))
   expect_true(list(rep("low", 3)) %in% weights)
   # testthat has a compare() too.
-  expect_gt(environment(ceg)$compare(res, ruled)$log_bf, 0)
+  expect_equal(environment(ceg)$compare(res, ruled)$log_bf,
+               score(res$model, staging(res)) - score(res$model, staging(ruled)))
 })
 
 test_that("a number names a factor's level", {

@@ -80,7 +80,8 @@ def test_the_leaves_hold_every_row_once_and_nothing_overlaps(cohort):
 
 
 def test_a_small_graph_is_still_drawn_whole(mersey_fit):
-    assert ceg.whole(mersey_fit.model.fit(staging="splits")) is not None
+    drawn = ceg.whole(mersey_fit.model.fit(staging="splits"))
+    assert [position.n for position in drawn.positions[-3:]] == [1175, 643, 65]
 
 
 def test_a_caption_says_why_a_risk_is_not_events_over_n(nhefs):
