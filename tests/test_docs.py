@@ -18,6 +18,14 @@ PAGES = [
     if page.name != "r.md" and BLOCK.search(page.read_text(encoding="utf-8"))
 ]
 VIGNETTES = [path for path in sorted(ROOT.glob("vignettes/*.py")) if "rpy2" not in path.name]
+# The first two are the papers' (3.45 in the second). The rest are counts of people.
+KNOWN_FIGURES = {
+    "cerebral_palsy": "97.9 (97.0, 98.7)",
+    "ignorability": "3.449",
+    "nhefs": "n = 1,629",
+    "health_survey": "n = 4,332",
+    "trial_dropout": "800 people",
+}
 DOCUMENTED = [
     ".".join(path.relative_to(ROOT).with_suffix("").parts).removesuffix(".__init__")
     for path in sorted(ROOT.glob("cegformula/**/*.py"))
@@ -44,7 +52,7 @@ def test_a_pages_examples_run(page):
 @pytest.mark.parametrize("vignette", VIGNETTES, ids=lambda path: path.name)
 def test_a_vignette_runs(vignette, capsys):
     runpy.run_path(str(vignette), run_name="__main__")
-    assert capsys.readouterr().out
+    assert KNOWN_FIGURES[vignette.stem] in capsys.readouterr().out
 
 
 @pytest.mark.parametrize("module", DOCUMENTED)

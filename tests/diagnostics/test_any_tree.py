@@ -4,6 +4,7 @@ import warnings
 
 import numpy as np
 import pandas as pd
+import pytest
 from hypothesis import given, reject, settings
 from hypothesis import strategies as st
 
@@ -34,6 +35,14 @@ def cohort(rng):
     data["why"] = pd.Series(rng.choice(["ill", "lost"], n)).where(data["a"].isna())
     data["w"] = rng.choice([np.ones(n), rng.integers(3, size=n), rng.integers(1, 10**9, n)])
     return data
+
+
+@pytest.fixture(scope="module", autouse=True)
+def _few_imputations():
+    """As many as a large table gets. What is checked here holds for any number of them."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("cegformula.incomplete.sampler._MOST", 20)
+        yield
 
 
 @settings(max_examples=100)
