@@ -208,6 +208,9 @@ class Sampler:
 
     @cached_property
     def _filler(self) -> Filler:
+        return self._new_filler()
+
+    def _new_filler(self) -> Filler:
         units = self._recorded if self._is_listed else self._recorded.singly(_MOST_SINGLY)
         allowed = None if self.prior is None else partial(possible, self.tree, self.prior)
         return Filler(self._columns, units, allowed)
@@ -219,9 +222,12 @@ class Sampler:
             draws = chain.imputations(self.m)
         return _Run(chain, draws, chain.expectation() if self._is_listed else None)
 
+    def _records_of(self, rows: Rows) -> Records:
+        return self.records.take(self._filler.units.record[rows.unit], rows.people)
+
     def _completed(self, rows: Rows) -> Completed:
-        records = self.records.take(self._filler.units.record[rows.unit], rows.people)
-        codes, slices = np.hsplit(rows.values, [self._columns.nodes])
+        records, columns = self._records_of(rows), self._columns
+        codes, slices, _ = np.hsplit(rows.values, [columns.nodes, len(columns.levels)])
         cells = Cells.of_records(codes, replace(records, cell=np.arange(len(rows))))
         finer = self.finer and replace(self.finer, slices=slices, records=cells.records)
         return Completed(cells, finer, records.cell)
