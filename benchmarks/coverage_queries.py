@@ -6,7 +6,6 @@ Run as `python -m benchmarks.coverage_queries [probability | contrast | bins] [-
 import argparse
 import itertools
 import warnings
-from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -15,9 +14,8 @@ from scipy.special import expit, logit
 import cegformula as cf
 from benchmarks import truths
 from benchmarks.timing import table
-from cegformula.estimates.contrasts import report
 from cegformula.estimates.exposure import question
-from cegformula.estimates.standardise import standardise
+from cegformula.estimates.imputed_contrasts import Analysis
 
 SIZES = (500, 5000)
 QUERIES = {
@@ -86,8 +84,8 @@ def contrast_coverage(kind, shape, risk, n, effect, lacking, repeats, rng):
         res = cf.ceg(_formula(*truth.grid, "a"), data, max_parents=0).fit()
         # These are the steps of res.contrast(), with the slow one shared among the scales.
         asked = question(res._fit, {"a": 1}, {"a": 0}, None, "difference")
-        found = standardise(asked, res._fit.recorded)
-        estimates = {s: report(replace(asked, scale=s), found, 0.05, "") for s in SCALES}
+        found = Analysis(asked, "recorded")
+        estimates = {s: found.estimate(0, 0.05, s) for s in SCALES}
         hits.append([covers(estimates[s], compare(*risks)) for s, compare in SCALES.items()])
     return np.mean(hits, axis=0)
 

@@ -369,7 +369,7 @@ class CEGResults:
             unexposed: The levels to compare them with.
             shift: The level whose odds are multiplied, such as `{"relapse": "yes"}`.
             odds_ratios: The ratios to try in each arm, where 1 is MAR. By default 0.1 to 10.
-            scale: `"difference"`, `"ratio"` or `"odds_ratio"`.
+            scale: As in `contrast`.
             given: A selector of the rows to standardise over.
             alpha: One minus the intervals' level.
             adjust: The nodes to adjust for, in place of those before the exposure.
@@ -565,6 +565,8 @@ class CEGResults:
         path: str | os.PathLike[str],
         exposure: str | None = None,
         min_count: int | None = None,
+        *,
+        scale: str = "difference",
     ) -> None:
         """Write the findings, Table 1, the effect, the groups and the methods as one file.
 
@@ -572,10 +574,12 @@ class CEGResults:
             path: A Word file if it ends in `.docx`, and else an HTML page that needs no network.
             exposure: The node whose effect is the study's question.
             min_count: As in `summary`.
+            scale: That of the effects, as in `contrast`. `"conditional_odds_ratio"` gives the
+                report of a case-control study, which has no risks.
         """
         from cegformula.present import report
 
-        report.write(self, path, exposure, Disclosure(min_count))
+        report.write(self, path, exposure, Disclosure(min_count), scale)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the fit as versioned JSON, with counts and no rows. `cf.load` reads it."""

@@ -189,6 +189,11 @@ def step(tree: Tree, node: int, edge: int) -> str:
     return path(tree, [node], np.array([edge]))
 
 
+def level_words(tree: Tree, node: int, edge: int) -> str:
+    """An edge under its node's heading: a bin as an inequality, and another without that name."""
+    return step(tree, node, edge).removeprefix(f"{tree.names[node]} = ")
+
+
 def path(tree: Tree, nodes: Sequence[int], codes: np.ndarray) -> str:
     """One row of codes, such as "birthweight = low, mental missing"."""
     return paths(tree, nodes, np.asarray(codes)[None])[0]

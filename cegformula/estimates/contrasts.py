@@ -7,58 +7,76 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from cegformula.core.phrasing import count, percent
+from cegformula.core.phrasing import n_rows, percent
 from cegformula.errors import warn
-from cegformula.estimates.exposure import SCALES, Question
-from cegformula.estimates.standardise import UNFOLLOWED, Standardised
-from cegformula.stats.estimate import Estimate, figure
+from cegformula.estimates.exposure import SCALES, Estimand
+from cegformula.estimates.standardise import Standardised
+from cegformula.stats.estimate import Estimate
 from cegformula.stats.intervals import compare, contrast_interval, proportion_interval
 
+UNFOLLOWED = (
+    "In an arm, or in a large stratum of one, nobody is left at risk by the horizon. The rest of "
+    "its curve is borrowed from other rows, which may hide an effect. Choose an earlier horizon."
+)
 
-def report(asked: Question, risks: Standardised, alpha: float, rows: str) -> Estimate:
-    """The contrast on the scale that was asked for. `rows` says which rows it rests on."""
-    sizes = [f"{count(n)} rows" for n in risks.n]
-    # The search keeps the cut point with the largest difference, so the interval must hold for all.
-    nodes = [asked.fit.tree.nodes[j] for j in asked.arms[0]]
-    choices = math.prod(node.cuts_tried or 1 for node in nodes)
-    if risks.common is not None:
-        mean, se, lower, upper = map(float, risks.common.figures(alpha / choices))
-        arms = f"Exposed: {sizes[0]}. Unexposed: {sizes[1]}."
+
+def estimate(asked: Estimand, risks: Standardised, alpha: float) -> Estimate:
+    """The contrast of two arms on the scale that was asked for, with no notes."""
+    if not risks.is_followed:
+        warn(UNFOLLOWED)
+    if risks.common:
+        mean, se, lower, upper = map(float, risks.common[0].figures(alpha / _choices(asked)))
     else:
         mean = float(compare(risks.mean[0], risks.mean[1], asked.scale))
         se = _standard_error(risks, mean, asked.scale)
-        lower, upper = _limits(risks, asked.scale, alpha / choices)
-        one, other = map(percent, risks.mean)
-        arms = f"Risks: {one}% exposed ({sizes[0]}), {other}% unexposed ({sizes[1]})."
-    notes = (arms, *asked.adjustment(), rows, *risks.notes, *_bins(asked, risks))
-    if choices > 1:
-        notes += (
-            f"The search chose the exposure's cut points from {choices}, which tends to enlarge "
-            "the estimate. The interval is widened for that.",
-        )
-    if UNFOLLOWED in notes:
-        warn(UNFOLLOWED)
-    if np.isnan(se):
-        notes += (
-            'With a risk of 0% or 100% this ratio has no standard error. Report scale="difference" '
-            "too.",
-        )
+        lower, upper = _limits(risks, asked.scale, alpha / _choices(asked))
     words = f"{SCALES[asked.scale]} of {asked.description}"
-    return Estimate(mean, se, lower, upper, words, notes, alpha, asked.scale != "difference")
+    return Estimate(mean, se, lower, upper, words, (), alpha, asked.scale != "difference")
 
 
-def _bins(asked: Question, risks: Standardised) -> Iterator[str]:
-    if risks.within:
-        alone = compare(risks.by_bins[0], risks.by_bins[1], asked.scale)
-        yield (
-            f"Also adjusted within the bins of {', '.join(risks.within)}, by a smooth curve. The "
-            f"bins alone give {figure(alone)}."
+def arms(risks: Standardised) -> str:
+    exposed, unexposed = (n_rows(round(n)) for n in risks.n)
+    if risks.common:
+        return f"Exposed: {exposed}. Unexposed: {unexposed}."
+    one, other = map(percent, risks.mean)
+    return f"Risks: {one}% exposed ({exposed}), {other}% unexposed ({unexposed})."
+
+
+def support(asked: Estimand, risks: Standardised) -> Iterator[str]:
+    """How far the rows bear the comparison out: their follow-up, their overlap and their bins."""
+    if not risks.is_followed:
+        yield UNFOLLOWED
+    if risks.unmatched.any():
+        lacks = [
+            f"{percent(share)}% are in strata with no row of {words}"
+            for share, words in zip(risks.unmatched, asked.words, strict=True)
+            if share
+        ]
+        fate = (
+            "They have no one to be compared with"
+            if risks.common
+            else "A logistic model fills them"
         )
-    elif asked.binned and (risks.common is not None or asked.fit.finer is None):
+        yield f"Of the rows, {', and '.join(lacks)}. {fate}."
+    elif asked.adjusted:
+        yield f"Each of the {risks.strata:,} strata has both exposed and unexposed rows."
+    if (choices := _choices(asked)) > 1:
+        yield (
+            f"The search chose the exposure's cut points from {choices}, which tends to enlarge "
+            "the estimate. The interval is widened for that."
+        )
+    if risks.within:
+        yield f"Also adjusted within the bins of {', '.join(risks.within)}, by a smooth curve."
+    elif asked.binned and asked.fit.finer is None:
         yield (
             f"Adjusted for the bins of {', '.join(asked.binned)} alone, so wide bins leave some "
             "confounding."
         )
+
+
+def _choices(asked: Estimand) -> int:
+    """The search keeps the most telling cut points, so an interval must hold for all of them."""
+    return math.prod(asked.fit.tree.nodes[j].cuts_tried or 1 for j in asked.arms[0])
 
 
 def _limits(risks: Standardised, scale: str, alpha: float) -> tuple[float, float]:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import astuple, dataclass, fields, replace
 from typing import Any
 
@@ -13,15 +13,14 @@ from cegformula.core.progress import showing, track
 from cegformula.core.staging import Fit
 from cegformula.core.tree import Label, Selector, Tree
 from cegformula.errors import CEGError, warn
-from cegformula.estimates.contrasts import report
-from cegformula.estimates.exposure import CONDITIONAL, check_answerable, question
-from cegformula.estimates.imputed_contrasts import risks_under_mar
+from cegformula.estimates.exposure import CONDITIONAL, check_answerable, of_levels
+from cegformula.estimates.imputed_contrasts import Analysis
 from cegformula.stats.intervals import compare
 from cegformula.stats.risks import own_risks
 
 
 @dataclass(frozen=True)
-class Effect:
+class EffectRow:
     """`n`, `count` and `crude` come from the rows that have the node and the outcome.
 
     The rest is `contrast` of the level against the reference, which itself has no interval.
@@ -39,7 +38,7 @@ class Effect:
     is_reference: bool = False
 
 
-def effects(fit: Fit, scale: str, reference: Selector | None, alpha: float) -> list[Effect]:
+def effects(fit: Fit, scale: str, reference: Selector | None, alpha: float) -> list[EffectRow]:
     check_answerable(fit, scale, "effects()")
     nodes = _predictors(fit.tree)
     chosen = _references(fit.tree, reference, nodes)
@@ -51,8 +50,8 @@ def effects(fit: Fit, scale: str, reference: Selector | None, alpha: float) -> l
         ]
 
 
-def frame(rows: list[Effect]) -> pd.DataFrame:
-    columns = [field.name for field in fields(Effect)]
+def frame(rows: list[EffectRow]) -> pd.DataFrame:
+    columns = [field.name for field in fields(EffectRow)]
     return pd.DataFrame(map(astuple, rows), columns=columns).drop(columns="is_reference")
 
 
@@ -77,7 +76,7 @@ def _references(tree: Tree, reference: Any, nodes: list[int]) -> dict[int, int]:
     return {j: codes[0] for j, codes in chosen.items()}
 
 
-def _of_node(fit: Fit, j: int, base: int | None, scale: str, alpha: float) -> Iterator[Effect]:
+def _of_node(fit: Fit, j: int, base: int | None, scale: str, alpha: float) -> list[EffectRow]:
     cells, node = fit.recorded, fit.tree.nodes[j]
     event, level = cells.codes[:, -1] == fit.event, np.maximum(cells.codes[:, j], -1)
     own = own_risks(cells, len(fit.nodes) - 1, event, level, len(node.labels))
@@ -88,21 +87,21 @@ def _of_node(fit: Fit, j: int, base: int | None, scale: str, alpha: float) -> It
     crude = compare(own.mean, own.mean[base], "odds_ratio" if scale == CONDITIONAL else scale)
     null = 0.0 if scale == "difference" else 1.0
     rows = [
-        Effect(node.name, *row)
+        EffectRow(node.name, *row)
         for row in zip(node.labels, own.n.tolist(), own.count.tolist(), crude.tolist(), strict=True)
     ]
     rows[base] = replace(rows[base], crude=null, mean=null, is_reference=True)
-    adjusted_for = ""
-    for code in np.flatnonzero(own.n * (np.arange(len(rows)) != base)):
-        exposed, unexposed = ({node.name: [node.labels[each]]} for each in (code, base))
-        asked = question(fit, exposed, unexposed, None, scale)
-        adjusted_for = ", ".join(asked.confounders)
-        try:
-            found = report(asked, risks_under_mar(asked), alpha, "")
-        except CEGError as error:
-            warn(f"{asked.words[0]} has no estimate. {error}")
-            continue
-        rows[code] = replace(
-            rows[code], mean=found.mean, ci_lower=found.ci_lower, ci_upper=found.ci_upper
-        )
-    return (replace(row, adjusted_for=adjusted_for) for row in rows)
+    compared = [code for code in np.flatnonzero(own.n).tolist() if code != base]
+    if not compared:
+        return rows
+    asked = of_levels(fit, node.name, [node.labels[code] for code in (*compared, base)], scale)
+    analysis = Analysis(asked)
+    try:
+        for arm, code in enumerate(compared):
+            found = analysis.estimate(arm, alpha)
+            rows[code] = replace(
+                rows[code], mean=found.mean, ci_lower=found.ci_lower, ci_upper=found.ci_upper
+            )
+    except CEGError as error:
+        warn(f"{node.name} has no estimate. {error}")
+    return [replace(row, adjusted_for=", ".join(asked.confounders)) for row in rows]

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -12,7 +12,7 @@ from cegformula.core import describe
 from cegformula.core.counts import Cells
 from cegformula.core.phrasing import count
 from cegformula.core.staging import Fit
-from cegformula.core.tree import OBSERVED, UNKNOWN, Selector, Tree, matches
+from cegformula.core.tree import OBSERVED, UNKNOWN, Label, Selector, Tree, matches
 from cegformula.errors import CEGError, check_choice, listing
 from cegformula.estimates import over_waves
 
@@ -28,14 +28,24 @@ SCALES = {
 
 
 @dataclass(frozen=True, eq=False)
-class Question:
-    """`arms` select the exposed and the unexposed, and `adjusted` lists the confounders' nodes."""
+class Estimand:
+    """`arms` select the exposed and the unexposed, and `adjusted` lists the confounders' nodes.
+
+    There may be more than two arms, as levels of one node, which then share the work.
+    """
 
     fit: Fit
-    arms: tuple[Chosen, Chosen]
+    arms: tuple[Chosen, ...]
     given: Chosen
     adjusted: tuple[int, ...]
     scale: str
+
+    @property
+    def exposure(self) -> list[int]:
+        return sorted({j for arm in self.arms for j in arm})
+
+    def between(self, exposed: int, unexposed: int) -> Estimand:
+        return replace(self, arms=(self.arms[exposed], self.arms[unexposed]))
 
     @property
     def words(self) -> tuple[str, ...]:
@@ -53,15 +63,18 @@ class Question:
             used &= ~lacking
         return used
 
-    def account(self, cells: Cells, missing: str) -> str:
+    def account(self, cells: Cells, missing: str, subject: str = "Uses") -> str:
         """In words, which rows are used and what the others lack."""
         weights = cells.people * matches(self.given, cells.codes)
         used = weights[self.rows(cells, missing)].sum()
-        whole = f"{count(weights.sum())} rows" + (" that meet the condition" if self.given else "")
+        whole = f"{count(round(weights.sum()))} rows" + (
+            " that meet the condition" if self.given else ""
+        )
         gaps = _tally(self._gaps(cells, missing), weights)
-        text = f"Uses all {whole}."
+        text = f"{subject} all {whole}."
         if gaps:
-            text = f"Uses {count(used)} of the {whole}. The others have no value of {gaps}."
+            text = f"{subject} {count(round(used))} of the {whole}."
+            text += f" The others have no value of {gaps}."
         if strata := _tally(self._confounder_gaps(cells), weights * self.rows(cells, missing)):
             text += (
                 f" Missing is a stratum of its own for {strata}: those rows are not adjusted "
@@ -85,9 +98,8 @@ class Question:
 
     def adjustment(self) -> Iterator[str]:
         """In words, what is adjusted for."""
-        tree, names = self.fit.tree, self.confounders
-        exposure = [*self.arms[0], *self.arms[1]]
-        first = min(exposure)
+        tree, names, exposure = self.fit.tree, self.confounders, self.exposure
+        first = exposure[0]
         earlier = _before(tree, first, _variables(tree, self.arms[0]))
         if names:
             verb = "Stratified by" if self.scale == CONDITIONAL else "Standardised over"
@@ -105,7 +117,7 @@ class Question:
                 "was settled beforehand, as at a trial's baseline. Adjusting for what the exposure "
                 "can change biases the comparison."
             )
-        reach = max([*self.adjusted, *self.arms[0], *self.arms[1]])
+        reach = max([*self.adjusted, *exposure])
         own = _variables(tree, self.arms[0]) | {tree.nodes[-1].variable}
         later = [tree.nodes[j] for j in self.given if j > reach]
         if late := [node.name for node in later if node.variable not in {*own, *scheduled}]:
@@ -119,9 +131,8 @@ class Question:
         tree = self.fit.tree
         if missing != "node":
             yield from self._confounder_gaps(cells)
-        named = sorted({*self.arms[0], *self.arms[1]})
         # A value against its own missing edge needs only the first of the variable's nodes.
-        first = {tree.nodes[j].variable: j for j in reversed(named)}
+        first = {tree.nodes[j].variable: j for j in reversed(self.exposure)}
         for j in (*sorted(first.values()), len(tree.nodes) - 1):
             missed = is_missing(tree, j, cells.codes)
             yield tree.names[j], missed
@@ -133,6 +144,11 @@ class Question:
             # A condition on miss(x) itself asks for those rows.
             if tree.miss_node(tree.nodes[j].variable) not in self.given:
                 yield tree.names[j], is_missing(tree, j, cells.codes)
+
+
+def scale_name(scale: str) -> str:
+    """For the middle of a sentence."""
+    return SCALES[scale][0].lower() + SCALES[scale][1:]
 
 
 def is_missing(tree: Tree, node: int, codes: np.ndarray) -> np.ndarray:
@@ -151,7 +167,7 @@ def question(
     given: Selector | None,
     scale: str,
     adjust: str | Sequence[str] | None = None,
-) -> Question:
+) -> Estimand:
     """Check a contrast's selectors, and find its adjustment set."""
     fit = over_waves.by_wave(fit)
     tree = fit.tree
@@ -184,7 +200,13 @@ def question(
         adjusted = over_waves.confounders(fit, exposure, _adjusted(tree, exposure, own))
     else:
         adjusted = _named(tree, adjust, exposure)
-    return Question(fit, arms, over_waves.measured(fit, exposure, condition), adjusted, scale)
+    return Estimand(fit, arms, over_waves.measured(fit, exposure, condition), adjusted, scale)
+
+
+def of_levels(fit: Fit, node: str, levels: Sequence[Label], scale: str) -> Estimand:
+    """With an arm for each of two or more levels of a node."""
+    asked = question(fit, {node: [levels[0]]}, {node: [levels[1]]}, None, scale)
+    return replace(asked, arms=tuple(asked.fit.tree.select({node: [each]}) for each in levels))
 
 
 def check_answerable(fit: Fit, scale: str, caller: str) -> None:
@@ -291,4 +313,4 @@ def in_words(tree: Tree, chosen: Chosen) -> str:
 
 def _tally(gaps: Iterator[tuple[str, np.ndarray]], weights: np.ndarray) -> str:
     totals = ((name, weights[lacking].sum()) for name, lacking in gaps)
-    return ", ".join(f"{name} ({count(n)})" for name, n in totals if n)
+    return ", ".join(f"{name} ({count(round(n))})" for name, n in totals if n)

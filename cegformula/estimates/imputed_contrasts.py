@@ -4,84 +4,102 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import cached_property
 
 import numpy as np
 
 from cegformula.core.phrasing import count
-from cegformula.core.progress import showing, track
 from cegformula.core.tree import Tree, matches
 from cegformula.errors import CEGError, check_choice
-from cegformula.estimates.contrasts import report
-from cegformula.estimates.exposure import Question
+from cegformula.estimates import contrasts
+from cegformula.estimates.exposure import Estimand
 from cegformula.estimates.over_waves import shifts_within, waves_of
-from cegformula.estimates.standardise import Standardised, pooled, standardise
-from cegformula.incomplete.imputations import Imputations, true_values
+from cegformula.estimates.standardise import Standardised, Standardiser
+from cegformula.incomplete.imputations import Completed, true_values
 from cegformula.incomplete.shifts import Shift
-from cegformula.stats.estimate import Estimate
+from cegformula.stats.estimate import Estimate, figure
+
+
+class Analysis:
+    """A question, and the tables that answer it under one way with missing values."""
+
+    def __init__(self, asked: Estimand, missing: str = "mar") -> None:
+        self.asked, self.missing, fit = asked, missing, asked.fit
+        # A variable whose miss() node is named stays as it was recorded, since that is asked about.
+        named = [fit.tree.nodes[j] for j in (*asked.exposure, *asked.given)]
+        self.imputations = true_values(fit, {n.variable for n in named if n.kind != "value"})
+
+    @cached_property
+    def incomplete(self) -> float:
+        """The people who lack something that the contrast needs, and have it imputed."""
+        if self.missing != "mar":
+            return 0.0
+        needed = [*self.asked.adjusted, *self.asked.exposure, *self.asked.given, -1]
+        lacking = self.imputations.lacking[:, needed].any(axis=1)
+        return float(self.asked.fit.recorded.people @ lacking)
+
+    def tables(self, shifts: Sequence[Shift] = (), m: int | None = None) -> list[Completed]:
+        """The first `m` imputations, by default all. `shifts` depart from MAR."""
+        fit = self.asked.fit
+        if shifts or self.incomplete:
+            return self.imputations.shifted(shifts_within(fit, shifts, self.asked.given), m)
+        return [Completed(fit.recorded, fit.finer, fit.recorded.records.cell)]
+
+    @cached_property
+    def standardiser(self) -> Standardiser:
+        kept = "node" if self.missing == "node" else "recorded"
+        return Standardiser(self.asked, self.tables()[0], kept)
+
+    @cached_property
+    def risks(self) -> Standardised:
+        return self.standardiser.pooled(self.tables())
+
+    def estimate(self, arm: int, alpha: float, scale: str | None = None) -> Estimate:
+        """One arm against the last. Any scale of the risks may stand in for another."""
+        asked = replace(self.asked.between(arm, -1), scale=scale or self.asked.scale)
+        return contrasts.estimate(asked, self.risks.against_last(arm), alpha)
 
 
 def contrast(
-    asked: Question, missing: str = "mar", alpha: float = 0.05, shifts: Sequence[Shift] = ()
+    asked: Estimand, missing: str = "mar", alpha: float = 0.05, shifts: Sequence[Shift] = ()
 ) -> Estimate:
-    """The contrast, with notes on the rows that it uses. `shifts` depart from MAR."""
+    """The contrast, with all that a reader must know of it."""
     check_choice("missing", missing, ("mar", "recorded", "node"))
     if shifts and missing != "mar":
         raise CEGError('odds_ratios= shifts imputed values, so it needs missing="mar".')
-    fit, imputations = asked.fit, imputations_for(asked)
-    if missing == "mar" and (shifts or lacking(asked, imputations).any()):
-        estimate = report(
-            asked, imputed_risks(asked, shifts), alpha, _account(asked, imputations, shifts)
+    analysis = Analysis(asked, missing)
+    tables, imputed = analysis.tables(shifts), shifts or analysis.incomplete
+    risks = analysis.standardiser.pooled(tables)
+    found = contrasts.estimate(asked, risks, alpha)
+    rows = _account(analysis, shifts) if imputed else asked.account(asked.fit.recorded, missing)
+    notes = [contrasts.arms(risks), *asked.adjustment(), rows, *contrasts.support(asked, risks)]
+    if risks.within:
+        alone = contrasts.estimate(asked, analysis.standardiser.by_bins().pooled(tables), alpha)
+        notes[-1] += f" The bins alone give {figure(alone.mean)}."
+    if np.isnan(found.se):
+        notes.append(
+            "With no event in a group, or nothing else, this ratio has no standard error. Its "
+            "interval still holds."
         )
-        return replace(estimate, notes=(*estimate.notes, _complete_cases(asked, alpha)))
-    risks = standardise(asked, fit.recorded, fit.finer, "node" if missing == "node" else "recorded")
-    return report(asked, risks, alpha, asked.account(fit.recorded, missing))
+    if imputed:
+        notes.append(_complete_cases(asked, alpha))
+    return replace(found, notes=tuple(notes))
 
 
-def risks_under_mar(asked: Question) -> Standardised:
-    """What `contrast` reports by default, without the work for its notes."""
-    if lacking(asked, imputations_for(asked)).any():
-        return imputed_risks(asked)
-    return standardise(asked, asked.fit.recorded, asked.fit.finer)
-
-
-def imputations_for(asked: Question) -> Imputations:
-    """A variable whose miss() node is named stays as it was recorded, since that is asked about."""
-    tree = asked.fit.tree
-    named = [tree.nodes[j] for j in (*asked.arms[0], *asked.arms[1], *asked.given)]
-    return true_values(asked.fit, {node.variable for node in named if node.kind != "value"})
-
-
-def imputed_risks(asked: Question, shifts: Sequence[Shift] = ()) -> Standardised:
-    """The two risks, standardised in each imputation and pooled by Rubin's rules."""
-    tables = imputations_for(asked).shifted(shifts_within(asked.fit, shifts, asked.given))
-    with showing(asked.fit.options.progress):
-        return pooled(
-            [standardise(asked, t.cells, t.finer) for t in track(tables, "Standardising")]
-        )
-
-
-def lacking(asked: Question, imputations: Imputations) -> np.ndarray:
-    """The recorded cells that lack something that the contrast needs."""
-    needed = [*asked.adjusted, *asked.arms[0], *asked.arms[1], *asked.given, -1]
-    return imputations.lacking[:, needed].sum(axis=1) > 0
-
-
-def _account(asked: Question, imputations: Imputations, shifts: Sequence[Shift]) -> str:
-    people, tree = asked.fit.recorded.people, asked.fit.tree
+def _account(analysis: Analysis, shifts: Sequence[Shift]) -> str:
+    asked, imputations = analysis.asked, analysis.imputations
     known = "the rest of the tree" if waves_of(asked.fit) is None else "all of a person's waves"
     text = (
-        f"Sums over the missing values of {count(people @ lacking(asked, imputations))} of the "
-        f"{count(people.sum())} rows, assuming MAR given {known} "
+        f"Imputes the missing values of {count(analysis.incomplete)} of the "
+        f"{count(asked.fit.recorded.people.sum())} rows, assuming MAR given {known} "
         f"({imputations.m} imputations)"
     )
     if shifts:
-        text += f", but that a missing value has {' and '.join(_words(tree, s) for s in shifts)}"
+        words = " and ".join(_words(asked.fit.tree, shift) for shift in shifts)
+        text += f", but that a missing value has {words}"
     first = imputations.completed[0].cells
     if asked.rows(first, "recorded").sum() < matches(asked.given, first.codes).sum():
-        return (
-            text
-            + f". The first of them {asked.account(first, 'recorded').replace('Uses', 'uses', 1)}"
-        )
+        return f"{text}. {asked.account(first, 'recorded', 'The first of them uses')}"
     return text + "."
 
 
@@ -90,11 +108,11 @@ def _words(tree: Tree, shift: Shift) -> str:
     return f"{shift.factors[level]:g} times the odds of {node.name} = {node.labels[level]}"
 
 
-def _complete_cases(asked: Question, alpha: float) -> str:
+def _complete_cases(asked: Estimand, alpha: float) -> str:
     fit = asked.fit
     used = fit.recorded.people @ asked.rows(fit.recorded, "recorded")
     try:
-        alone = report(asked, standardise(asked, fit.recorded, fit.finer), alpha, "")
+        alone = Analysis(asked, "recorded").estimate(0, alpha)
     except CEGError:
         return "The complete cases alone give no estimate."
     return f'The {count(used)} complete cases alone (missing="recorded") give {alone.figures}.'

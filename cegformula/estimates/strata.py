@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
 
@@ -10,7 +11,7 @@ import numpy as np
 from cegformula.core.counts import Cells, Finer, distinct
 from cegformula.core.tree import matches
 from cegformula.errors import CEGError
-from cegformula.estimates.exposure import CONDITIONAL, Question, is_missing
+from cegformula.estimates.exposure import Estimand, is_missing
 from cegformula.stats import regression
 from cegformula.stats.shares import outcome_shares
 
@@ -18,34 +19,53 @@ from cegformula.stats.shares import outcome_shares
 LARGE_CELL = 30
 
 
+def sliced_confounders(
+    asked: Estimand, cells: Cells, finer: Finer | None, missing: str
+) -> tuple[str, ...]:
+    """The confounders that have several slices in a bin, among the rows that are used."""
+    if finer is None or not (binned := [name for name in asked.binned if name in finer.variables]):
+        return ()
+    cell = finer.records.cell[kept := asked.rows(cells, missing)[finer.records.cell]]
+
+    def is_sliced(name: str) -> bool:
+        bins = cells.codes[cell, asked.fit.tree.index(name)]
+        slices = finer.slices[kept, finer.variables.index(name)]
+        return len(np.unique(slices[bins >= 0])) > len(np.unique(bins[bins >= 0]))
+
+    return tuple(filter(is_sliced, binned))
+
+
 class Strata:
     """The records that a contrast uses, each in a `stratum`, an `arm` and so a `cell`.
 
-    Arm 0 is the exposed and 1 the unexposed. Arm 2 has any other level of the exposure, and counts
-    in the strata's shares. `mass` has a row for each arm and a column for each stratum.
+    The question's arms are those `compared`. Each other level of the exposure is an arm too, which
+    counts in the strata's shares. `mass` has a row for each arm and a column for each stratum.
+    `sliced` has the records' slices, and their centres, of each confounder named in `within`.
     """
 
-    def __init__(self, asked: Question, cells: Cells, finer: Finer | None, missing: str) -> None:
+    def __init__(
+        self,
+        asked: Estimand,
+        cells: Cells,
+        finer: Finer | None,
+        missing: str,
+        within: Sequence[str],
+    ) -> None:
         self.asked = asked
         used = asked.rows(cells, missing)
-        # The slices and their centres, for each confounder that has several slices in a bin.
         self.sliced: dict[str, tuple[np.ndarray, np.ndarray]] = {}
-        if finer is not None and asked.binned and asked.scale != CONDITIONAL:
+        if finer is not None and within:
             cell = finer.records.cell[kept := used[finer.records.cell]]
-            for name in filter(finer.variables.__contains__, asked.binned):
-                v = finer.variables.index(name)
-                bins = cells.codes[cell, asked.fit.tree.index(name)]
-                slices = np.where(bins >= 0, finer.slices[kept, v], -1)
-                if len(np.unique(slices)) > len(np.unique(np.maximum(bins, -1))):
-                    self.sliced[name] = slices, finer.centres[v]
-            if self.sliced:
-                cells = replace(cells, parts=finer.records)
+            for name in within:
+                v, bins = finer.variables.index(name), cells.codes[cell, asked.fit.tree.index(name)]
+                self.sliced[name] = np.where(bins >= 0, finer.slices[kept, v], -1), finer.centres[v]
+            cells = replace(cells, parts=finer.records)
         self.cells = cells if used.all() else cells.take(used)
         codes, self.records = self.cells.codes, self.cells.records
         self.design = self.records.design
-        arm = np.where(matches(asked.arms[0], codes), 0, 2 - matches(asked.arms[1], codes))
+        arm, self.compared, self.arms = _arms(asked, codes)
         self.arm = arm[self.records.cell]
-        self.n = np.bincount(self.arm, self.design.people, 3)[:2]
+        self.n = np.bincount(self.arm, self.design.people, self.arms)[self.compared]
         if not self.n.all():
             raise CEGError(
                 f"None of the rows has {asked.words[self.n.argmin()]}. "
@@ -62,7 +82,7 @@ class Strata:
 
     def total(self, values: np.ndarray) -> np.ndarray:
         """Values of the records, added up in the shape of `mass`."""
-        return np.bincount(self.cell, values, 3 * len(self.codes)).reshape(3, -1)
+        return np.bincount(self.cell, values, self.arms * len(self.codes)).reshape(self.arms, -1)
 
     def mean(self, values: np.ndarray) -> np.ndarray:
         """Each cell's mean of the records' values, or 0."""
@@ -74,8 +94,8 @@ class Strata:
 
     @cached_property
     def weight(self) -> np.ndarray:
-        """For each of the two arms, what each record counts for in its risk."""
-        in_arm = self.arm == np.arange(2)[:, None]
+        """For each arm that is compared, what each record counts for in its risk."""
+        in_arm = self.arm == self.compared[:, None]
         return in_arm * (self.share[self.stratum] / self.mass.ravel()[self.cell])
 
     @cached_property
@@ -88,10 +108,10 @@ class Strata:
         outcome, mass = self.records.outcome, self.design.mass
         if not outcome.lost(self.edge).any():
             return True
-        arms = outcome.risk(self.edge, self.edge > 0, mass, self.arm, 3).mean
+        arms = outcome.risk(self.edge, self.edge > 0, mass, self.arm, self.arms).mean
         cells = outcome.risk(self.edge, self.edge > 0, mass, self.cell, self.mass.size).mean
         unfollowed = np.isnan(cells).reshape(self.mass.shape) & self.large
-        return not np.isnan(arms[:2]).any() and not unfollowed[:2].any()
+        return not np.isnan(arms[self.compared]).any() and not unfollowed[self.compared].any()
 
     @cached_property
     def response(self) -> np.ndarray:
@@ -119,3 +139,19 @@ class Strata:
             at_once.any()
             and is_missing(fit.tree, len(fit.tree.nodes) - 1, fit.recorded.codes).any()
         )
+
+
+def _arms(asked: Estimand, codes: np.ndarray) -> tuple[np.ndarray, np.ndarray, int]:
+    """Each row's arm, the arms that are compared, and how many there are.
+
+    One node's arms are numbered by its levels, so that each pair of them gets the same model.
+    """
+    node, *others = asked.exposure
+    if others:
+        arm, compared, arms = np.full(len(codes), 2), np.arange(2), 3
+    else:
+        arm, arms = codes[:, node].astype(np.intp), len(asked.fit.tree.nodes[node].labels)
+        compared = np.array([min(chosen[node]) for chosen in asked.arms])
+    for own, chosen in zip(compared, asked.arms, strict=True):
+        arm[matches(chosen, codes)] = own
+    return arm, compared, arms

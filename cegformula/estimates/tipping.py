@@ -7,6 +7,7 @@ References:
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import pairwise, product
@@ -17,32 +18,33 @@ import pandas as pd
 
 from cegformula.core.progress import showing, track
 from cegformula.core.tree import Selector
-from cegformula.errors import CEGError, check_alpha, check_choice
-from cegformula.estimates.contrasts import report
-from cegformula.estimates.exposure import SCALES, Question, in_words
-from cegformula.estimates.imputed_contrasts import imputed_risks
-from cegformula.estimates.standardise import Standardised
+from cegformula.errors import CEGError, check_alpha
+from cegformula.estimates.contrasts import estimate
+from cegformula.estimates.exposure import CONDITIONAL, Estimand, in_words, scale_name
+from cegformula.estimates.imputed_contrasts import Analysis
+from cegformula.estimates.standardise import Standardised, pooled
 from cegformula.incomplete.shifts import Shift, read_ratios, value_node
-from cegformula.stats.estimate import Estimate
+from cegformula.stats.estimate import figures_of
 
 # The odds ratio among the exposed, and among the unexposed.
 Pair = tuple[float, float]
+# These give the interaction of the two arms' shifts. More would cost time, and move it little.
+_FEW_IMPUTATIONS = 3
 
 
 @dataclass(frozen=True, eq=False)
 class TippingPoint:
-    """The contrast at each pair of `ratios` and of 1, which shift the level that is `shifted`."""
+    """The contrast and its limits at each pair of `ratios` and of 1, for a `shifted` level."""
 
-    asked: Question
+    asked: Estimand
     shifted: str
     ratios: list[float]
-    estimates: dict[Pair, Estimate]
+    estimates: dict[Pair, np.ndarray]
 
     @property
     def frame(self) -> pd.DataFrame:
-        grid = {pair: self.estimates[pair] for pair in product(self.ratios, self.ratios)}
         return pd.DataFrame(
-            [(*pair, own.mean, own.ci_lower, own.ci_upper) for pair, own in grid.items()],
+            [(*pair, *self.estimates[pair]) for pair in product(self.ratios, self.ratios)],
             columns=["odds_ratio_exposed", "odds_ratio_unexposed", "mean", "ci_lower", "ci_upper"],
         )
 
@@ -53,11 +55,11 @@ class TippingPoint:
     @property
     def verdict(self) -> str:
         """The conclusion under MAR, and the least departure in one arm, or both, that ends it."""
-        return self.verdict_on(self.estimates[1, 1].figures)
+        return self.verdict_on(figures_of(*self.estimates[1, 1]))
 
     def verdict_on(self, figures: str) -> str:
         """The same, with the estimate under MAR written as `figures`."""
-        name = SCALES[self.asked.scale].lower()
+        name = scale_name(self.asked.scale)
         holds, fails = ("excludes", "includes") if self._side else ("includes", "excludes")
         start = f"Under MAR the {name} is {figures}, which {holds} {self.null}."
         odds = f"the odds of {self.shifted} among the missing values"
@@ -82,13 +84,13 @@ class TippingPoint:
 
     @cached_property
     def _side(self) -> int:
-        mar = self.estimates[1, 1]
-        return int(mar.ci_lower > self.null) - int(mar.ci_upper < self.null)
+        _, lower, upper = self.estimates[1, 1]
+        return int(lower > self.null) - int(upper < self.null)
 
     def _margin(self, pair: Pair) -> float:
         """How far the interval is from changing the conclusion: positive while that holds."""
-        own = self.estimates[pair]
-        above, below = own.ci_lower - self.null, self.null - own.ci_upper
+        _, lower, upper = self.estimates[pair]
+        above, below = lower - self.null, self.null - upper
         return {1: above, -1: below, 0: -max(above, below)}[self._side]
 
     def _crossing(self, arm: int) -> float | None:
@@ -105,31 +107,66 @@ class TippingPoint:
         return min(found, key=lambda ratio: abs(_logs(ratio)), default=None)
 
 
-def tipping_point(asked: Question, shift: Selector, odds_ratios: Any, alpha: float) -> TippingPoint:
+def tipping_point(asked: Estimand, shift: Selector, odds_ratios: Any, alpha: float) -> TippingPoint:
     """`shift` names the level whose odds are multiplied, by a ratio of its own in each arm."""
     check_alpha(alpha)
-    check_choice("scale", asked.scale, ("difference", "ratio", "odds_ratio"))
     tree, ratios = asked.fit.tree, np.unique(read_ratios(odds_ratios)).tolist()
     node, codes = _shifted_level(asked, shift)
     grid = sorted({*ratios, 1.0})
 
-    def risks(pair: Pair) -> Standardised:
-        shifts = zip(pair, asked.arms, strict=True)
-        return imputed_risks(asked, [Shift.of(tree, node, codes, *each) for each in shifts])
+    analysis = Analysis(asked)
+
+    def tables(pair: Pair, m: int | None = None) -> list[Standardised]:
+        shifts = [Shift.of(tree, node, codes, *each) for each in zip(pair, asked.arms, strict=True)]
+        return [analysis.standardiser.of(table) for table in analysis.tables(shifts, m)]
+
+    def figures(risks: Standardised) -> np.ndarray:
+        found = estimate(asked, risks, alpha)
+        return np.array([found.mean, found.ci_lower, found.ci_upper])
 
     pairs = list(product(grid, grid))
     with showing(asked.fit.options.progress):
-        if node == tree.outcome:
+        if node == tree.outcome and asked.scale != CONDITIONAL:
             # An arm's risk rests on that arm's outcomes, so the diagonal gives the whole grid.
-            alike = {ratio: risks((ratio, ratio)) for ratio in track(grid, "Shifting")}
-            each = [_crossed(alike[exposed], alike[unexposed]) for exposed, unexposed in pairs]
+            alike = {ratio: pooled(tables((ratio, ratio))) for ratio in track(grid, "Shifting")}
+            found = {(a, b): figures(_crossed(alike[a], alike[b])) for a, b in pairs}
         else:
-            each = [risks(pair) for pair in track(pairs, "Shifting")]
-    estimates = {pair: report(asked, own, alpha, "") for pair, own in zip(pairs, each, strict=True)}
-    return TippingPoint(asked, in_words(tree, {node: codes}), ratios, estimates)
+            found = _from_the_axes(pairs, tables, figures, asked.scale != "difference")
+    return TippingPoint(asked, in_words(tree, {node: codes}), ratios, found)
 
 
-def _shifted_level(asked: Question, shift: Selector) -> tuple[int, list[int]]:
+def _from_the_axes(
+    pairs: list[Pair],
+    tables: Callable[[Pair, int | None], list[Standardised]],
+    figures: Callable[[Standardised], np.ndarray],
+    is_ratio: bool,
+) -> dict[Pair, np.ndarray]:
+    """Where one arm alone is shifted, the full analysis f. Where both are, on a ratio's log scale,
+
+        f(a, b) = f(a, 1) + f(1, b) - f(1, 1) + their interaction.
+
+    The shifts share their random numbers, so the noise of an imputation all but cancels in the
+    interaction, and a few imputations are enough for it.
+    """
+    full, few = {}, {}
+    for pair in track(pairs, "Shifting"):
+        few[pair] = np.array([figures(one) for one in tables(pair, _FEW_IMPUTATIONS)])
+        if 1 in pair:
+            full[pair] = figures(pooled(tables(pair, None)))
+
+    def both(a: float, b: float) -> np.ndarray:
+        to: Any = np.log if is_ratio else np.asarray
+        with np.errstate(divide="ignore", invalid="ignore"):
+            interaction = to(few[a, b]) - to(few[a, 1]) - to(few[1, b]) + to(few[1, 1])
+            change = to(full[1, b]) - to(full[1, 1]) + interaction.mean(axis=0)
+        # A limit of 0 or infinity has no logarithm to add to.
+        added = full[a, 1] * np.exp(change) if is_ratio else full[a, 1] + change
+        return np.where(np.isfinite(change), added, few[a, b].mean(axis=0))
+
+    return {pair: full[pair] if 1 in pair else both(*pair) for pair in pairs}
+
+
+def _shifted_level(asked: Estimand, shift: Selector) -> tuple[int, list[int]]:
     tree = asked.fit.tree
     chosen = tree.select(shift)
     if len(chosen) != 1:

@@ -163,9 +163,7 @@ class _Cohort:
         pairs = combinations((own / own.sum() for own in shares), 2)
         smd = self._largest([level_difference(*pair) for pair in pairs])
         for edge in range(len(labels)):
-            words = describe.step(self.data.tree, j, edge).removeprefix(
-                f"{self.data.tree.names[j]} = "
-            )
+            words = describe.level_words(self.data.tree, j, edge)
             yield self._row(words, self._counts(code == edge, code >= 0), "" if edge else smd)
 
     def _median(self, j: int, measured: Measurements) -> list[str]:

@@ -39,7 +39,7 @@ class Estimate:
     @property
     def figures(self) -> str:
         """The estimate and its interval, for a sentence."""
-        return f"{figure(self.mean)} ({figure(self.ci_lower)} to {figure(self.ci_upper)})"
+        return figures_of(self.mean, self.ci_lower, self.ci_upper)
 
     def __repr__(self) -> str:
         se = "" if np.isnan(self.se) else f"; se {figure(self.se)}"
@@ -51,7 +51,14 @@ class Estimate:
         return "\n".join(lines + [paragraph(note) for note in self.notes])
 
 
+def figures_of(mean: float, lower: float, upper: float) -> str:
+    return f"{figure(mean)} ({figure(lower)} to {figure(upper)})"
+
+
 def figure(value: float) -> str:
+    """With four decimals, or enough for two figures of a small number that is not just rounding."""
     if np.isnan(value):
         return "undefined"
-    return f"{value:.2e}" if 0 < abs(value) < 0.0005 else f"{value:.4f}"
+    if 1e-12 < abs(value) < 0.0005:
+        return f"{value:.{1 - int(np.floor(np.log10(abs(value))))}f}"
+    return f"{round(value, 4) + 0.0:.4f}"

@@ -12,7 +12,7 @@ import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property, reduce
-from itertools import combinations
+from itertools import combinations, groupby, product
 
 import numpy as np
 from scipy.special import softmax
@@ -50,14 +50,30 @@ class Terms:
 
     def design(self, codes: np.ndarray) -> np.ndarray:
         main = self.main.design(codes)
-        indicators = np.split(main.T[1:], np.cumsum([len(each) for each in self.main.levels]))
-        # Orthonormal contrasts give the prior of an effect for each cell, in fewer columns.
-        contrasts = {
-            c: np.sqrt(2) * regression.edge_basis(len(indicators[c])).T @ indicators[c]
-            for c in set().union(*self.crossed)
-        }
-        products = (reduce(_products, map(contrasts.__getitem__, each)) for each in self.crossed)
-        return np.vstack([main.T, *products]).T if self.crossed else main
+        if not self.crossed:
+            return main
+        weights, factors = self._contrasts
+        contrasts = weights @ main.T
+        products = (reduce(np.multiply, map(contrasts.__getitem__, each)) for each in factors)
+        return np.vstack([main.T, *products]).T
+
+    @cached_property
+    def _contrasts(self) -> tuple[np.ndarray, list[np.ndarray]]:
+        """The contrasts as weights of the main effects, and which of them each product takes."""
+        starts = np.cumsum([1, *map(len, self.main.levels)])
+        blocks: list[np.ndarray] = []
+        places = {}
+        for c in set().union(*self.crossed):
+            # Orthonormal contrasts give the prior of an effect for each cell, in fewer columns.
+            basis = np.sqrt(2) * regression.edge_basis(len(self.main.levels[c])).T
+            places[c] = range(first := sum(map(len, blocks)), first + len(basis))
+            blocks.append(np.zeros((len(basis), starts[-1])))
+            blocks[-1][:, starts[c] : starts[c + 1]] = basis
+        factors = [
+            np.array([one for each in alike for one in product(*map(places.__getitem__, each))]).T
+            for _, alike in groupby(self.crossed, len)
+        ]
+        return np.vstack(blocks), factors
 
 
 def prior(
@@ -172,7 +188,3 @@ def _association(column: np.ndarray, counts: np.ndarray) -> float:
     table = table[table.sum(axis=1) > 0][:, table.sum(axis=0) > 0]
     expected = np.outer(table.sum(axis=1), table.sum(axis=0)) / table.sum()
     return ((table - expected) ** 2 / expected).sum() - np.prod(np.array(table.shape) - 1)
-
-
-def _products(one: np.ndarray, other: np.ndarray) -> np.ndarray:
-    return (one[:, None] * other).reshape(len(one) * len(other), -1)

@@ -76,6 +76,8 @@ as.data.frame.ceg_summary <- function(x, row.names = NULL, optional = FALSE, ...
 #' @param labels What the edges show: `"level"`, `"count"` or `"probability"`.
 #' @param exposure The node that the report's question is about.
 #' @param min_count Counts below this are hidden, and the others are rounded to 5.
+#' @param scale That of the report's effects, as in [contrast()]. `"conditional_odds_ratio"` gives the
+#'   report of a case-control study, which has no risks.
 #' @param env Where your own functions are, if the formula calls any and you predict for new rows.
 #' @return `ceg_load()` gives the fit. `to_dot()` and `to_tikz()` give the ordinal graph as
 #'   Graphviz and TikZ source. `ceg_save()` and `report()`, which writes one HTML page, or Word if
@@ -106,8 +108,8 @@ recoding_functions <- c(
 
 #' @rdname ceg_save
 #' @export
-report <- function(x, path, exposure = NULL, min_count = NULL) {
-  write_file(x, "report", path, exposure = one_node(exposure), min_count = min_count)
+report <- function(x, path, exposure = NULL, min_count = NULL, scale = "difference") {
+  write_file(x, "report", path, exposure = one_node(exposure), min_count = min_count, scale = scale)
 }
 
 #' @rdname ceg_save

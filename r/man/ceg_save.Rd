@@ -12,7 +12,7 @@ ceg_save(x, path)
 
 ceg_load(path, env = NULL)
 
-report(x, path, exposure = NULL, min_count = NULL)
+report(x, path, exposure = NULL, min_count = NULL, scale = "difference")
 
 to_dot(x, labels = "level")
 
@@ -28,6 +28,9 @@ to_tikz(x, labels = "level")
 \item{exposure}{The node that the report's question is about.}
 
 \item{min_count}{Counts below this are hidden, and the others are rounded to 5.}
+
+\item{scale}{That of the report's effects, as in \code{\link[=contrast]{contrast()}}. \code{"conditional_odds_ratio"} gives the
+report of a case-control study, which has no risks.}
 
 \item{labels}{What the edges show: \code{"level"}, \code{"count"} or \code{"probability"}.}
 }

@@ -202,7 +202,7 @@ def test_it_says_how_much_rests_on_empty_strata():
     ]
     data = pd.DataFrame(cells, columns=["c", "a", "y", "n"])
     estimate = cf.ceg("y ~ c > a", data, freq_weights="n").fit().contrast({"a": 1}, {"a": 0})
-    assert "40.0% are in strata with no exposed row" in repr(estimate)
+    assert "40.0% are in strata with no row of a = 1" in repr(estimate)
     # The odds ratio of 3 in the first stratum takes the second one's risk from 1/2 to 3/4.
     assert estimate.mean == pytest.approx(0.25, abs=0.01)
 

@@ -18,7 +18,9 @@ def test_each_row_is_a_contrast_with_the_reference(res, scale):
     assert len(table) == 3 + 2 + 3 + 2
     own = res.contrast({"income": "low"}, {"income": "high"}, scale=scale)
     row = table.loc["income", "low"]
-    assert (row["mean"], row["ci_lower"], row["ci_upper"]) == (own.mean, own.ci_lower, own.ci_upper)
+    assert row["mean":"ci_upper"].tolist() == pytest.approx(
+        [own.mean, own.ci_lower, own.ci_upper], rel=1e-12
+    )
     assert table.loc[("income", "high"), "mean"] == (scale != "difference")
     assert table.loc["quit", "adjusted_for"].tolist() == ["age, sex, income"] * 2
 

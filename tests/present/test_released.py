@@ -87,7 +87,7 @@ def test_no_kind_of_study_lets_an_exact_count_out(tmp_path, formula, options):
     data = pd.DataFrame({"id": i // 2, "visit": i % 2, "x": np.where(i < 4, np.nan, i // 2 % 2)})
     data = data.assign(y=rng.random(1234) < 0.4, t=rng.exponential(size=1234), w=1 + i // 2 % 3)
     res = cf.ceg(formula, data, **options).fit()
-    document = released.document(res, "x", released.Disclosure(8))
+    document = released.document(res, "x", "difference", released.Disclosure(8))
     blocks = [block for section in document.sections for block in section.blocks]
     text = " ".join(
         b.as_text() for b in [*blocks, res.summary(min_count=8)] if hasattr(b, "as_text")

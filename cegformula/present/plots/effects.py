@@ -11,7 +11,7 @@ from matplotlib.ticker import LogLocator, NullLocator
 
 from cegformula.core import describe, phrasing
 from cegformula.core.staging import Fit
-from cegformula.estimates.effects import Effect
+from cegformula.estimates.effects import EffectRow
 from cegformula.estimates.exposure import SCALES
 from cegformula.incomplete.imputations import true_values
 from cegformula.present.plots import chart
@@ -21,7 +21,7 @@ from cegformula.present.plots.style import BLUE, GREY, INK, WHITE
 _WIDEST_RATIO = 100.0
 
 
-def plot(fit: Fit, effects: Sequence[Effect], scale: str, alpha: float, ax: Axes | None) -> Axes:
+def plot(fit: Fit, effects: Sequence[EffectRow], scale: str, alpha: float, ax: Axes | None) -> Axes:
     """Each predictor as a heading, above its levels: as many as fit on a page."""
     if not effects:
         return chart.message(ax, "The formula has no predictor.")
@@ -29,14 +29,14 @@ def plot(fit: Fit, effects: Sequence[Effect], scale: str, alpha: float, ax: Axes
     unit = 1 if is_ratio else 100
     rows, points = [], []
     for node, levels in groupby(effects, lambda effect: effect.node):
+        j = fit.tree.index(node)
         rows.append(chart.Row(node, ("", ""), heading=True))
         points.append([np.nan] * 4)
         for effect in levels:
             figures = unit * np.array([effect.mean, effect.ci_lower, effect.ci_upper, effect.crude])
             words = "reference" if effect.is_reference else _words(figures[:3], is_ratio)
-            rows.append(
-                chart.Row(_label(fit, effect), (phrasing.out_of(effect.count, effect.n), words))
-            )
+            level = describe.level_words(fit.tree, j, fit.tree.nodes[j].code(effect.level))
+            rows.append(chart.Row(level, (phrasing.out_of(effect.count, effect.n), words)))
             points.append([*figures[:3], np.nan if effect.is_reference else figures[3]])
     shown = chart.fitting(rows)
     note = f"{100 * (1 - alpha):g}% intervals. Each predictor is adjusted for those above it"
@@ -51,13 +51,6 @@ def plot(fit: Fit, effects: Sequence[Effect], scale: str, alpha: float, ax: Axes
     ax, y = chart.row_axes(ax, rows[:shown], ("events/n", "adjusted (interval)"), xlabel, note)
     _draw(ax, y, np.array(points[:shown]), is_ratio)
     return ax
-
-
-def _label(fit: Fit, effect: Effect) -> str:
-    """A bin as an inequality, and any other level without its node's name."""
-    return describe.selector(fit.tree, {effect.node: [effect.level]}).removeprefix(
-        f"{effect.node} = "
-    )
 
 
 def _has_group(fit: Fit) -> bool:

@@ -11,16 +11,18 @@ from cegformula.core import describe, phrasing
 from cegformula.core.panel import panel_of
 from cegformula.core.staging import Fit
 from cegformula.errors import CEGError, LimitError
+from cegformula.estimates.exposure import CONDITIONAL
 from cegformula.graph.ordinal import Ordinal
 from cegformula.present import design, follow_up, stage_tables, waves
 from cegformula.present.disclosure import Disclosure
 from cegformula.present.missing.diagnosis import Diagnosis, diagnose
 from cegformula.present.plots import ceg
 from cegformula.present.plots.layout import layout
-from cegformula.present.report import effect, findings, methods
+from cegformula.present.report import case_control, effect, findings, methods
 from cegformula.present.report.document import Block, Bullets, Diagram, Document, Picture, Section
+from cegformula.present.report.effect import ExposureEffects
 from cegformula.present.summary import summarise
-from cegformula.present.tables import Summary, Table, Text
+from cegformula.present.tables import Table, Text
 
 if TYPE_CHECKING:
     from cegformula.results import CEGResults
@@ -30,18 +32,18 @@ _MOST_POSITIONS = 60
 _MOST_EFFECTS = 40
 
 
-def document(results: CEGResults, exposure: str | None) -> Document:
+def document(results: CEGResults, exposure: str | None, scale: str) -> Document:
     fit, groups, diagnosis = results._fit, results._groups, diagnose(results._posterior)
-    effects = effect.effects_of(fit, exposure)
+    effects = ExposureEffects.of(fit, exposure, scale)
     gaps = [finding for finding in diagnosis.findings if finding.n_missing]
     found = [
-        *(each.sentence(effect.in_points(each.estimate())) for each in effects),
-        *findings.of_groups(groups),
+        *(effects.findings() if effects else []),
+        *findings.of_groups(groups, scale),
         *findings.of_gaps(fit, gaps),
     ]
     cohort: list[Block] = [methods.flow(fit, Disclosure())]
     cohort += [Text(note) for note in results.notes]
-    cohort.append(titled(results.model.table_one(exposure)))
+    cohort.append(table_one(results, exposure, scale))
     study = " ".join(
         filter(None, [design.methods(fit), follow_up.methods(fit), waves.methods(fit)])
     )
@@ -50,37 +52,54 @@ def document(results: CEGResults, exposure: str | None) -> Document:
         Section("cohort", "Who was studied", cohort),
         Section("effect", f"The effect of {exposure}", [*effect.blocks(effects)])
         if effects
-        else Section("effect", "Each predictor's effect", [*_every_effect(results)]),
-        Section("waves", "Over the waves", [*_waves(results, exposure)]),
-        Section(
-            "groups", "Risk groups" if fit.tree.has_outcome else "The graph", [*_groups(results)]
-        ),
-        Section("missing", "Missing data", [*_missing(results, diagnosis)] if gaps else []),
-        methods.section(groups, effects, study, Disclosure()),
-        Section(
-            "summary", "Appendix: the statistical summary", summarise(results, diagnosis).blocks
-        ),
+        else Section("effect", "Each predictor's effect", [*_every_effect(results, scale)]),
     ]
-    return Document(title(fit, exposure), results.formula, sections)
+    closing = [
+        Section("missing", "Missing data", [*_missing(results, diagnosis)] if gaps else []),
+        methods.section(groups, effects, scale, study, Disclosure()),
+    ]
+    if scale == CONDITIONAL:
+        words = stage_tables.stage_words(fit, len(fit.nodes) - 1)
+        table = case_control.groups(fit, groups.outcome_stages(0.05), words, Disclosure())
+        sections += [Section("groups", "Groups", [table]), *closing]
+    else:
+        heading = "Risk groups" if fit.tree.has_outcome else "The graph"
+        summary = summarise(results, diagnosis).blocks
+        sections += [
+            Section("waves", "Over the waves", [*_waves(results, exposure)]),
+            Section("groups", heading, [*_groups(results)]),
+            *closing,
+            Section("summary", "Appendix: the statistical summary", summary),
+        ]
+    return Document(title(fit, exposure, scale), results.formula, sections)
 
 
-def title(fit: Fit, exposure: str | None) -> str:
+def title(fit: Fit, exposure: str | None, scale: str) -> str:
     if fit.event is None:
         return "Chain event graph"
-    return f"The risk of {describe.event(fit)}" + (f", by {exposure}" if exposure else "")
+    measure = "odds" if scale == CONDITIONAL else "risk"
+    return f"The {measure} of {describe.event(fit)}" + (f", by {exposure}" if exposure else "")
 
 
-def titled(summary: Summary) -> Table:
-    """A summary of one table, as that table."""
-    return replace(summary.tables[0], title=summary.title)
+def table_one(
+    results: CEGResults, exposure: str | None, scale: str, min_count: int | None = None
+) -> Table:
+    """By the exposure, or as is usual in a case-control study, by the outcome."""
+    by = results._fit.tree.names[-1] if scale == CONDITIONAL else exposure
+    summary = results.model.table_one(by, min_count)
+    return replace(
+        summary.tables[0], title="Cases and controls" if scale == CONDITIONAL else summary.title
+    )
 
 
-def _every_effect(results: CEGResults) -> Iterator[Block]:
+def _every_effect(results: CEGResults, scale: str) -> Iterator[Block]:
     fit = results._fit
     levels = sum(len(node.labels) for node in fit.tree.nodes[:-1] if node.kind == "value")
     if fit.event is not None and 0 < levels <= _MOST_EFFECTS:
         try:
-            yield Picture.of("Each level against its reference.", results.plot_effects)
+            yield Picture.of(
+                "Each level against its reference.", partial(results.plot_effects, scale)
+            )
         except CEGError as refusal:
             yield Text(str(refusal), "Not shown")
 

@@ -10,195 +10,223 @@ from functools import cached_property, partial
 import numpy as np
 
 from cegformula.core import describe
-from cegformula.core.phrasing import count, out_of, percent
+from cegformula.core.phrasing import count, percent, series
 from cegformula.core.staging import Fit
+from cegformula.core.tree import matches
 from cegformula.errors import CEGError
-from cegformula.estimates import contrasts, imputed_contrasts, tipping
-from cegformula.estimates.exposure import Question, question
-from cegformula.estimates.standardise import Standardised, standardise
+from cegformula.estimates import contrasts, tipping
+from cegformula.estimates.exposure import CONDITIONAL, Estimand, of_levels, scale_name
+from cegformula.estimates.imputed_contrasts import Analysis
 from cegformula.estimates.strata import LARGE_CELL
 from cegformula.incomplete.gaps import find_gaps
 from cegformula.present.plots import tipping as tipping_plot
 from cegformula.present.report.document import Block, Bullets, Picture
 from cegformula.present.tables import Table, Text
 from cegformula.stats.estimate import Estimate
-from cegformula.stats.risks import Risks, own_risks
 
-_ALPHA = 0.05
+ALPHA = 0.05
 # A missing outcome moves an effect far more than a missing confounder does.
 _OUTCOME_WEIGHT = 20
-# A confounder is imputed afresh for each pair of ratios, so its grid is coarser.
-_FEW_RATIOS = (0.1, 0.3, 1, 3, 10)
 ALL_ROWS, COMPLETE_CASES = "All rows", "Complete cases"
+HEADINGS = {
+    "difference": "Difference, points (95% CI)",
+    "ratio": "Ratio (95% CI)",
+    "odds_ratio": "Odds ratio (95% CI)",
+    CONDITIONAL: "Odds ratio (95% CI)",
+}
 
 
 @dataclass(frozen=True, eq=False)
-class Effect:
-    """One level of the exposure against the reference."""
+class ExposureEffects:
+    """Each level of the exposure against the reference, which is the last of the arms `asked`."""
 
-    fit: Fit
     node: str
-    levels: tuple[object, object]
+    asked: Estimand
+
+    @classmethod
+    def of(cls, fit: Fit, exposure: str | None, scale: str) -> ExposureEffects | None:
+        """The reference is the first level that has rows."""
+        if exposure is None:
+            return None
+        if not isinstance(exposure, str):
+            raise CEGError(
+                f"exposure={exposure!r} must be the name of one node, such as 'treatment'."
+            )
+        j = fit.tree.index(exposure)
+        reached = np.flatnonzero(np.bincount(np.maximum(fit.recorded.codes[:, j], -1) + 1)[1:])
+        if len(reached) < 2:
+            raise CEGError(
+                f"{exposure} has rows at only one level, so there is nothing to compare."
+            )
+        reference, *others = (fit.tree.nodes[j].labels[code] for code in reached)
+        return cls(exposure, of_levels(fit, exposure, [*others, reference], scale))
+
+    @property
+    def pairs(self) -> dict[int, Estimand]:
+        return {arm: self.asked.between(arm, -1) for arm in range(len(self.asked.arms) - 1)}
 
     @cached_property
-    def asked(self) -> Question:
-        return self._question("difference")
-
-    @cached_property
-    def arms(self) -> Risks:
-        """The exposed's and the unexposed's own recorded outcomes."""
-        fit = self.asked.fit
-        code = fit.recorded.codes[:, fit.tree.index(self.node)]
-        exposed, unexposed = map(fit.tree.nodes[fit.tree.index(self.node)].code, self.levels)
-        arm = np.select([code == exposed, code == unexposed], [0, 1], -1)
-        event = fit.recorded.codes[:, -1] == fit.event
-        return own_risks(fit.recorded, len(fit.tree.nodes) - 1, event, arm, 2)
-
-    @cached_property
-    def incomplete(self) -> float:
-        """The people who lack something that the comparison needs."""
-        asked = self.asked
-        needed = imputed_contrasts.lacking(asked, imputed_contrasts.imputations_for(asked))
-        return float(asked.fit.recorded.people @ needed)
-
-    @cached_property
-    def analyses(self) -> dict[str, Standardised]:
-        asked = self.asked
-        found = {ALL_ROWS: imputed_contrasts.risks_under_mar(asked)}
-        if self.incomplete:
-            # The complete cases may lack one of the two groups altogether.
+    def analyses(self) -> dict[str, Analysis]:
+        found = {ALL_ROWS: Analysis(self.asked)}
+        if found[ALL_ROWS].incomplete:
+            # The complete cases may lack one of the groups altogether.
             with suppress(CEGError):
-                found[COMPLETE_CASES] = standardise(asked, asked.fit.recorded, asked.fit.finer)
+                (complete := Analysis(self.asked, "recorded")).estimate(0, ALPHA)
+                found[COMPLETE_CASES] = complete
         return found
 
-    def estimate(self, analysis: str = ALL_ROWS, scale: str = "difference") -> Estimate:
-        return contrasts.report(self._question(scale), self.analyses[analysis], _ALPHA, "")
+    @property
+    def main(self) -> Analysis:
+        return self.analyses[ALL_ROWS]
 
     @cached_property
     def tipping_point(self) -> tipping.TippingPoint | None:
-        """Of the outcome or the confounder whose gaps weigh most."""
-        asked, tree = self.asked, self.asked.fit.tree
-        cells, last = asked.fit.recorded, len(tree.nodes) - 1
+        """Of the outcome or the confounder whose gaps weigh most.
+
+        One is enough, and the last level is usually the furthest from the reference.
+        """
+        fit = self.asked.fit
+        tree, cells, last = fit.tree, fit.recorded, len(fit.tree.nodes) - 1
         missing = {g.variable: cells.people @ g.missing for g in find_gaps(tree, cells.codes)}
-        nodes = [j for j in (last, *asked.adjusted) if missing.get(tree.names[j])]
+        nodes = [j for j in (last, *self.asked.adjusted) if missing.get(tree.names[j])]
         if not nodes:
             return None
         j = max(nodes, key=lambda j: missing[tree.names[j]] * (_OUTCOME_WEIGHT if j == last else 1))
-        level = tree.nodes[j].labels[
-            self.fit.event if j == last and self.fit.event is not None else -1
-        ]
-        ratios = None if j == last else _FEW_RATIOS
+        level = tree.nodes[j].labels[fit.event if j == last and fit.event is not None else -1]
         with suppress(CEGError):
-            return tipping.tipping_point(asked, {tree.names[j]: [level]}, ratios, _ALPHA)
+            asked = self.asked.between(-2, -1)
+            return tipping.tipping_point(asked, {tree.names[j]: [level]}, None, ALPHA)
         return None
 
     @property
     def adjustment(self) -> str:
         names = self.asked.confounders
-        return f"adjusted for {', '.join(names)}" if names else "not adjusted"
+        return f"adjusted for {series(names)}" if names else "not adjusted"
 
-    def sentence(self, figures: str) -> str:
+    @property
+    def unit(self) -> str:
+        return " percentage points" if self.asked.scale == "difference" else ""
+
+    def sentence(self, arm: int, figures: str) -> str:
         return (
-            f"The risk difference of {self.asked.description}, is {figures} percentage points, "
-            f"{self.adjustment}."
+            f"The {scale_name(self.asked.scale)} of {self.pairs[arm].description}, is "
+            f"{figures}{self.unit}, {self.adjustment}."
         )
 
-    def _question(self, scale: str) -> Question:
-        exposed, unexposed = ({self.node: [level]} for level in self.levels)
-        return question(self.fit, exposed, unexposed, None, scale)
+    def findings(self) -> list[str]:
+        return [self.sentence(arm, written(self.main.estimate(arm, ALPHA))) for arm in self.pairs]
 
 
-def effects_of(fit: Fit, exposure: str | None) -> list[Effect]:
-    """Each level that has rows against the first such."""
-    if exposure is None:
-        return []
-    if not isinstance(exposure, str):
-        raise CEGError(f"exposure={exposure!r} must be the name of one node, such as 'treatment'.")
-    j = fit.tree.index(exposure)
-    reached = np.flatnonzero(np.bincount(np.maximum(fit.recorded.codes[:, j], -1) + 1)[1:])
-    if len(reached) < 2:
-        raise CEGError(f"{exposure} has rows at only one level, so there is nothing to compare.")
-    reference, *others = (fit.tree.nodes[j].labels[code] for code in reached)
-    return [Effect(fit, exposure, (level, reference)) for level in others]
-
-
-def in_points(estimate: Estimate) -> str:
-    limits = 100 * np.array([estimate.mean, estimate.ci_lower, estimate.ci_upper])
-    places = 1 if np.ptp(limits) >= 1 else 3
-    return "{0:+.{3}f} ({1:.{3}f} to {2:.{3}f})".format(*limits.round(places) + 0.0, places)
-
-
-def blocks(effects: list[Effect]) -> Iterator[Block]:
-    rows = [(effect, analysis) for effect in effects for analysis in effect.analyses]
-    first, fit = effects[0], effects[0].fit
-    recorded = "; ".join(
-        dict.fromkeys(
-            f"{words}: {out_of(events, n)}"
-            for effect in effects
-            for words, events, n in zip(
-                effect.asked.words, effect.arms.count, effect.arms.n, strict=True
-            )
-        )
+def written(estimate: Estimate) -> str:
+    """A difference in percentage points, or a ratio, with its interval."""
+    figures = np.array([estimate.mean, estimate.ci_lower, estimate.ci_upper])
+    if estimate.is_ratio:
+        return written_ratio(*figures)
+    places = 1 if 100 * np.ptp(figures) >= 1 else 3
+    return "{0:+.{3}f} ({1:.{3}f} to {2:.{3}f})".format(
+        *(100 * figures).round(places) + 0.0, places
     )
-    yield Table(
-        f"Risk of {describe.event(first.asked.fit)}, {first.adjustment}",
-        ("", "Exposed %", "Unexposed %", "Difference, points (95% CI)", "Ratio (95% CI)"),
-        [_cells(effect, analysis) for effect, analysis in rows],
-        "lrrrr",
-        f"Recorded events/n: {recorded}. {describe.counts_caveat(fit)}".strip(),
-        [" against ".join(effect.asked.words) for effect, _ in rows],
-    )
-    # The first note has the risks, and the figure of the bins alone is for one level only.
-    notes = [note.partition(" The bins alone")[0] for note in first.estimate().notes[1:] if note]
-    if first.incomplete:
+
+
+def written_ratio(mean: float, lower: float, upper: float) -> str:
+    figures = f"{mean:.2f} ({lower:.2f} to {upper:.2f})".replace("inf", "∞")
+    return "undefined" if np.isnan(mean) else figures
+
+
+def blocks(effects: ExposureEffects) -> Iterator[Block]:
+    asked, main = effects.asked, effects.main
+    yield _table(effects)
+    notes = [*asked.adjustment(), *contrasts.support(asked, main.risks)]
+    if main.incomplete:
         notes.append(
-            f"{count(first.incomplete)} rows lack something that the comparison needs. The "
+            f"{count(main.incomplete)} rows lack something that the comparison needs. The "
             "analysis of all rows imputes it, assuming that it is missing at random (MAR)."
         )
     yield Bullets(notes)
-    # One picture is enough, and the last level is usually the furthest from the reference.
-    if (point := effects[-1].tipping_point) is not None:
-        yield Text(point.verdict_on(f"{in_points(effects[-1].estimate())} points"), "Tipping point")
+    if (point := effects.tipping_point) is not None:
+        figures = written(main.estimate(max(effects.pairs), ALPHA))
+        yield Text(point.verdict_on(figures + effects.unit), "Tipping point")
         caption = "The effect, were the missing values to depart from MAR in each group."
         yield Picture.of(caption, partial(tipping_plot.plot, point))
 
 
-def _cells(effect: Effect, analysis: str) -> list[str]:
-    ratio = effect.estimate(analysis, "ratio")
-    figures = f"{ratio.mean:.2f} ({ratio.ci_lower:.2f} to {ratio.ci_upper:.2f})"
-    return [
-        analysis,
-        *map(percent, effect.analyses[analysis].mean),
-        in_points(effect.estimate(analysis)),
-        "-" if np.isnan(ratio.mean) else figures.replace("inf", "∞"),
-    ]
+def _table(effects: ExposureEffects) -> Table:
+    asked, fit = effects.asked, effects.asked.fit
+    has_risks, outcome = asked.scale != CONDITIONAL, fit.recorded.codes[:, -1]
+    scales = [asked.scale]
+    if has_risks:
+        scales = ["difference", "odds_ratio" if asked.scale == "odds_ratio" else "ratio"]
+    rows, headings = [], []
+    for arm, pair in effects.pairs.items():
+        for name, analysis in effects.analyses.items():
+            risks = map(percent, analysis.risks.mean[[arm, -1]]) if has_risks else ()
+            rows.append(
+                [name, *risks, *(written(analysis.estimate(arm, ALPHA, s)) for s in scales)]
+            )
+            headings.append(" against ".join(pair.words))
+    below = outcome >= 0 if has_risks else (outcome >= 0) & (outcome != fit.event)
+    people = [fit.recorded.people * matches(arm, fit.recorded.codes) for arm in asked.arms]
+    recorded = "; ".join(
+        f"{words}: {count(own @ (outcome == fit.event))}/{count(own @ below)}"
+        for words, own in zip(asked.words, people, strict=True)
+    )
+    columns = ["", *(["Exposed %", "Unexposed %"] if has_risks else []), *map(HEADINGS.get, scales)]
+    return Table(
+        f"{'Risk' if has_risks else 'Odds'} of {describe.event(fit)}, {effects.adjustment}",
+        list(map(str, columns)),
+        rows,
+        "l" + "r" * (len(columns) - 1),
+        f"Recorded {'events/n' if has_risks else 'cases/controls'}: {recorded}.",
+        headings,
+    )
 
 
-def methods(effects: list[Effect]) -> str:
-    first, names = effects[0], effects[0].asked.confounders
-    sentences = [
-        f"The effect of {first.node} was estimated by standardisation over {', '.join(names)}."
-        if names
-        else f"The effect of {first.node} was not adjusted.",
-    ]
-    if names:
+def methods(effects: ExposureEffects) -> str:
+    is_conditional = effects.asked.scale == CONDITIONAL
+    sentences = [*(_stratification if is_conditional else _standardisation)(effects)]
+    if effects.main.incomplete:
         sentences.append(
-            f"Where a stratum had fewer than {LARGE_CELL} rows in either group, a penalised "
-            "logistic regression with interactions was used as well."
+            f"For the effect, missing values were imputed {effects.main.imputations.m} times, "
+            "assuming that they were missing at random, and the results were pooled by Rubin's "
+            "rules."
         )
-    if within := first.analyses[ALL_ROWS].within:
-        sentences.append(f"That model also adjusted for {', '.join(within)} within the bins.")
-    if first.fit.is_timed:
-        sentences.append("Under censoring, outcomes were replaced by pseudo-observations.")
-    sentences.append("The effect's intervals were combined from those of the two risks.")
-    if first.incomplete:
-        m = imputed_contrasts.imputations_for(first.asked).m
-        sentences.append(
-            f"For it, missing values were imputed {m} times, assuming that they were missing at "
-            "random, and the results were pooled by Rubin's rules."
-        )
-    if effects[-1].tipping_point is not None:
+    if effects.tipping_point is not None:
         sentences.append(
             "A tipping-point analysis shifted the odds of the imputed values in each group."
         )
     return " ".join(sentences)
+
+
+def _standardisation(effects: ExposureEffects) -> Iterator[str]:
+    if names := effects.asked.confounders:
+        yield (
+            f"The effect of {effects.node} was estimated by standardisation over {series(names)}. "
+            f"Where a stratum had fewer than {LARGE_CELL} rows in a group, a penalised "
+            "logistic regression with interactions was used as well."
+        )
+    else:
+        yield f"The effect of {effects.node} was not adjusted."
+    if within := effects.main.risks.within:
+        yield f"That model also adjusted for {series(within)} within the bins."
+    if effects.asked.fit.is_timed:
+        yield "Under censoring, outcomes were replaced by pseudo-observations."
+    yield "The effect's intervals were combined from those of the two risks."
+
+
+def _stratification(effects: ExposureEffects) -> Iterator[str]:
+    if names := effects.asked.confounders:
+        yield (
+            f"The odds ratio of {effects.node} was Mantel and Haenszel's, in strata of "
+            f"{series(names)}."
+        )
+    else:
+        yield f"The odds ratio of {effects.node} was not adjusted."
+    if within := effects.main.risks.within:
+        yield (
+            f"To adjust for {series(within)} within the bins, each pair of a case and a control "
+            "in a stratum was weighted by a linear spline."
+        )
+    if within or not effects.asked.fit.design.is_simple:
+        yield "Its variance was found by linearisation."
+    else:
+        yield "Its variance was that of Robins, Breslow and Greenland."

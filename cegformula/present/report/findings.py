@@ -2,16 +2,20 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from cegformula.core import describe, phrasing
 from cegformula.core.staging import Fit
 from cegformula.diagnostics import findings
+from cegformula.estimates.exposure import CONDITIONAL
 from cegformula.estimates.groups import Figures, Groups
 from cegformula.estimates.sensitivity import overall_risks
 from cegformula.graph.ordinal import ranking
 from cegformula.present import stage_tables, waves
 from cegformula.present.missing import wording
+from cegformula.present.report import case_control
 
 _MOST_VERDICTS = 6
 _VERDICTS = {
@@ -26,7 +30,7 @@ _VERDICTS = {
 }
 
 
-def of_groups(groups: Groups) -> list[str]:
+def of_groups(groups: Groups, scale: str) -> list[str]:
     fit = groups.fit
     if fit.event is None:
         stages = sum(staged.n_stages for staged in fit.nodes)
@@ -35,8 +39,10 @@ def of_groups(groups: Groups) -> list[str]:
             f"No outcome was named. The {situations:,} situations of the tree fall into {stages:,} "
             "stages: groups with the same chances for the next step."
         ]
-    sentences, own = [_overall(groups)], groups.outcome_stages(0.05)
-    words = stage_tables.stage_words(fit, len(fit.nodes) - 1)
+    own, words = groups.outcome_stages(0.05), stage_tables.stage_words(fit, len(fit.nodes) - 1)
+    if scale == CONDITIONAL:
+        return [*case_control.findings(fit, own, words), *(_caveats(groups) if words[1:] else [])]
+    sentences = [_overall(groups)]
     if len(words) == 1:
         return [*sentences, "No groups with different chances were told apart."]
     ranked = [s for s in ranking(own) if not np.isnan(own.mean[s])]
@@ -50,20 +56,22 @@ def of_groups(groups: Groups) -> list[str]:
         f"It is highest, {_chance(highest, words[ranked[0]])}",
         f"It is lowest, {_chance(lowest, words[ranked[-1]])}",
     ]
-    if idle := stage_tables.idle_variables(fit):
-        sentences.append(
-            f"These made no difference to the groups: {stage_tables.some_names(idle)}."
-        )
     if highest.lower <= lowest.upper:
         sentences.append("Even these two intervals overlap, so the groups may not truly differ.")
-    if not fit.nodes[-1].fixed:
+    return [*sentences, *_caveats(groups)]
+
+
+def _caveats(groups: Groups) -> Iterator[str]:
+    if idle := stage_tables.idle_variables(groups.fit):
+        yield f"These made no difference to the groups: {stage_tables.some_names(idle)}."
+    if not groups.fit.nodes[-1].fixed:
         ignored = groups.basis == "conditional"
         intervals = "ignore that, and so are too narrow" if ignored else "allow for that"
-        sentences.append(
+        yield (
             "The groups were found in these same data, and other groupings may fit nearly as "
             f"well. The intervals {intervals}."
         )
-    return [*sentences, "These are associations, and need not be causes."]
+    yield "These are associations, and need not be causes."
 
 
 def of_gaps(fit: Fit, gaps: list[findings.Finding]) -> list[str]:

@@ -8,11 +8,12 @@ import numpy as np
 
 from cegformula.core.panel import panel_of
 from cegformula.core.staging import Fit
+from cegformula.estimates.exposure import CONDITIONAL
 from cegformula.estimates.groups import Groups
 from cegformula.incomplete.gaps import find_gaps
 from cegformula.present import waves
 from cegformula.present.disclosure import Disclosure
-from cegformula.present.report import effect
+from cegformula.present.report import case_control, effect
 from cegformula.present.report.document import Section
 from cegformula.present.tables import Table, Text
 from cegformula.version import __version__
@@ -46,7 +47,11 @@ def flow(fit: Fit, disclosure: Disclosure) -> Table:
 
 
 def section(
-    groups: Groups, effects: list[effect.Effect], study: str, disclosure: Disclosure
+    groups: Groups,
+    effects: effect.ExposureEffects | None,
+    scale: str,
+    study: str,
+    disclosure: Disclosure,
 ) -> Section:
     """`study` has the sentences on the design, the follow-up and the waves."""
     fit = groups.fit
@@ -57,7 +62,7 @@ def section(
         f"{steps}.",
         study,
         *_search(fit),
-        *_estimates(groups),
+        *_estimates(groups, scale),
         effect.methods(effects) if effects else "",
         *_missingness(fit),
         disclosure.note,
@@ -96,8 +101,10 @@ def _search(fit: Fit) -> Iterator[str]:
         yield "Groups depended on a selected subset of the earlier variables."
 
 
-def _estimates(groups: Groups) -> Iterator[str]:
-    if groups.basis == "own" and groups.fit.tree.has_outcome:
+def _estimates(groups: Groups, scale: str) -> Iterator[str]:
+    if scale == CONDITIONAL:
+        yield case_control.NO_RISKS
+    elif groups.basis == "own" and groups.fit.tree.has_outcome:
         yield "Each group's risk was that of its own rows."
     yield f"We report {groups.intervals(0.05)}."
 
@@ -109,7 +116,7 @@ def _missingness(fit: Fit) -> Iterator[str]:
         yield "In the graph, missingness was modelled as a step of its own."
     if fit.recorded.has_unknown:
         yield (
-            "For the groups' risks, unknown values were multiply imputed, assuming that they were "
+            "For the groups, unknown values were multiply imputed, assuming that they were "
             "missing at random, and the results were pooled by Rubin's rules."
         )
     untested = {fit.tree.nodes[-1].variable, *waves.speaks_for(fit)}

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
@@ -10,14 +9,22 @@ import numpy as np
 
 from cegformula.core import describe
 from cegformula.core.tree import matches
+from cegformula.estimates.exposure import CONDITIONAL, SCALES
 from cegformula.present import released
 from cegformula.present.disclosure import Disclosure
 from cegformula.present.plots import chart
 from cegformula.present.plots.style import BLUE
-from cegformula.present.report import methods
-from cegformula.present.report.contents import title, titled
+from cegformula.present.report import case_control, methods
+from cegformula.present.report.contents import table_one, title
 from cegformula.present.report.document import Block, Bullets, Document, Picture, Section
-from cegformula.present.report.effect import ALL_ROWS, COMPLETE_CASES, Effect, effects_of
+from cegformula.present.report.effect import (
+    ALL_ROWS,
+    ALPHA,
+    COMPLETE_CASES,
+    HEADINGS,
+    ExposureEffects,
+    written_ratio,
+)
 from cegformula.present.tables import Table, Text
 from cegformula.stats.estimate import Estimate
 
@@ -29,17 +36,21 @@ if TYPE_CHECKING:
 _STEPS = np.outer(10.0 ** np.arange(-3, 3), [1, 2, 5]).ravel()
 
 
-def document(results: CEGResults, exposure: str | None, disclosure: Disclosure) -> Document:
+def document(
+    results: CEGResults, exposure: str | None, scale: str, disclosure: Disclosure
+) -> Document:
     fit, view = results._fit, released.Released(results._groups, disclosure)
-    effects = effects_of(fit, exposure)
+    effects = ExposureEffects.of(fit, exposure, scale)
     groups: list[Block] = [*view.risk_groups()]
-    if groups and np.isfinite(view.figures.mean).any():
+    if scale == CONDITIONAL:
+        groups = [case_control.groups(fit, view.figures, view.words, disclosure)]
+    elif groups and np.isfinite(view.figures.mean).any():
         groups.append(
             Picture.of("The risk of each group that is large enough.", lambda: _plot(view))
         )
     study = " ".join(view.study())
     return Document(
-        title(fit, exposure),
+        title(fit, exposure, scale),
         f"{results.formula}. {disclosure.note} {released.LEFT_OUT}",
         [
             Section(
@@ -47,61 +58,76 @@ def document(results: CEGResults, exposure: str | None, disclosure: Disclosure) 
                 "Who was studied",
                 [
                     methods.flow(fit, disclosure),
-                    titled(results.model.table_one(exposure, disclosure.min_count)),
+                    table_one(results, exposure, scale, disclosure.min_count),
                 ],
             ),
-            Section("effect", f"The effect of {exposure}", [*_effects(effects, disclosure)]),
-            Section("groups", "Risk groups", groups),
+            Section(
+                "effect",
+                f"The effect of {exposure}",
+                [*_effects(effects, disclosure)] if effects else [],
+            ),
+            Section("groups", "Groups" if scale == CONDITIONAL else "Risk groups", groups),
             Section("missing", "Missing data", view.missing()),
-            methods.section(results._groups, effects, study, disclosure),
+            methods.section(results._groups, effects, scale, study, disclosure),
         ],
     )
 
 
-def _effects(effects: list[Effect], disclosure: Disclosure) -> Iterator[Block]:
-    for effect in effects:
-        words, steps = " against ".join(effect.asked.words), _steps(effect, disclosure)
+def _effects(effects: ExposureEffects, disclosure: Disclosure) -> Iterator[Block]:
+    scale = effects.asked.scale
+    for arm, pair in effects.pairs.items():
+        words, steps = " against ".join(pair.words), _steps(effects, arm, disclosure)
         if not steps:
             yield Text("too few people with or without the event to be shown.", words)
             continue
-        shown = {name: _coarse(effect.estimate(name), step) for name, step in steps.items()}
+        shown = {
+            name: _coarse(effects.analyses[name].estimate(arm, ALPHA), step)
+            for name, step in steps.items()
+        }
         rounded_to = " and ".join(dict.fromkeys(f"{step:g}" for step in steps.values()))
-        yield Bullets([effect.sentence(shown[ALL_ROWS])])
+        if scale != "difference":
+            rounded_to += "% on the log scale"
+        yield Bullets([effects.sentence(arm, shown[ALL_ROWS])])
         yield Table(
-            f"Risk of {describe.event(effect.asked.fit)}: {words}",
-            ("", "Difference, points (95% CI)"),
+            f"{SCALES[scale]} of {pair.description}",
+            ("", HEADINGS[scale]),
             list(shown.items()),
             "lr",
             f"Rounded to {rounded_to}, which is what five people are worth. The limits are rounded "
             "outwards. The analysis of all rows assumes that any gaps are missing at random (MAR).",
         )
-        if len(shown) > 1 and effect is effects[-1] and (point := effect.tipping_point):
-            yield Text(point.verdict_on(f"{shown[ALL_ROWS]} points"), "Tipping point")
+        if len(shown) > 1 and arm == max(effects.pairs) and (point := effects.tipping_point):
+            yield Text(point.verdict_on(shown[ALL_ROWS] + effects.unit), "Tipping point")
 
 
-def _steps(effect: Effect, disclosure: Disclosure) -> dict[str, float]:
+def _steps(effects: ExposureEffects, arm: int, disclosure: Disclosure) -> dict[str, float]:
     """What to round each analysis to, if its own rows are enough for it to be shown at all."""
-    asked, cells = effect.asked, effect.asked.fit.recorded
+    asked, cells = effects.pairs[arm], effects.asked.fit.recorded
     outcome, event = cells.codes[:, -1], cells.codes[:, -1] == asked.fit.event
     rows = {ALL_ROWS: outcome >= 0}
-    if COMPLETE_CASES in effect.analyses and effect.incomplete >= disclosure.least:
+    if COMPLETE_CASES in effects.analyses and effects.main.incomplete >= disclosure.least:
         rows[COMPLETE_CASES] = asked.rows(cells, "recorded")
     steps = {}
     for analysis, used in rows.items():
-        arms = [used & matches(arm, cells.codes) for arm in asked.arms]
-        fewest = min(released.people_in(cells, arm & y) for arm in arms for y in (event, ~event))
-        if fewest >= disclosure.least:
+        arms = [used & matches(own, cells.codes) for own in asked.arms]
+        corners = [own & y for own in arms for y in (event, ~event)]
+        if min(released.people_in(cells, corner) for corner in corners) >= disclosure.least:
             # A finer figure would give the exact counts back.
-            worth = 100 * 5 / min(disclosure.released(cells.people @ arm) for arm in arms)
+            divisors = arms if asked.scale == "difference" else corners
+            worth = 100 * 5 / min(disclosure.released(cells.people @ own) for own in divisors)
             steps[analysis] = _STEPS[np.searchsorted(_STEPS, worth)]
     return steps
 
 
 def _coarse(estimate: Estimate, step: float) -> str:
-    mean = round(100 * estimate.mean / step) * step
-    lower = max(math.floor(100 * estimate.ci_lower / step) * step, -100)
-    upper = min(math.ceil(100 * estimate.ci_upper / step) * step, 100)
-    return f"{mean:+g} ({lower:g} to {upper:g})"
+    """To a multiple of `step` percentage points, or for a ratio as many hundredths of its log."""
+    figures = np.array([estimate.mean, estimate.ci_lower, estimate.ci_upper])
+    with np.errstate(divide="ignore"):
+        mean, lower, upper = 100 * (np.log(figures) if estimate.is_ratio else figures) / step
+    figures = step * np.array([np.round(mean), np.floor(lower), np.ceil(upper)]) + 0.0
+    if estimate.is_ratio:
+        return written_ratio(*np.exp(figures / 100))
+    return "{:+g} ({:g} to {:g})".format(*figures.clip(-100, 100))
 
 
 def _plot(view: released.Released) -> Axes:
