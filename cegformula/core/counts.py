@@ -187,8 +187,10 @@ def situations(
     edges = len(tree.nodes[node].labels)
     edge = cells.codes[:, node]
     through = np.flatnonzero(edge >= 0) if edge.min(initial=0) < 0 else slice(None)
-    codes = cells.codes[:, columns][through]
-    example, group = distinct(codes)
+    # A column at a time is several times quicker than a row at a time.
+    codes = cells.codes.T[columns]
+    codes = codes if isinstance(through, slice) else codes.take(through, axis=1)
+    example, group = distinct(codes.T)
     counts = np.bincount(
         group * edges + edge[through], cells.weights[through], len(example) * edges
     )
@@ -198,7 +200,7 @@ def situations(
     if node == tree.outcome and cells.parts and cells.parts.outcome.is_timed:
         timed = Timed(cells.parts, edge, of_cell, (len(example), edges))
     counts = counts.reshape(-1, edges)
-    return Situations(node, tuple(columns), codes[example], counts, of_cell, timed)
+    return Situations(node, tuple(columns), codes.take(example, 1).T, counts, of_cell, timed)
 
 
 def distinct(codes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -211,6 +213,8 @@ def distinct(codes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     ):
         if size * (high - low + 1) > _LARGEST_KEY:
             key, size = _rank(key, size)
+            if size == len(key):
+                break
         key *= high - low + 1
         key += column
         key -= low
@@ -244,6 +248,8 @@ def sum_by(group: np.ndarray, values: np.ndarray, groups: int | None = None) -> 
     """Add up the rows of a 2-d array within groups numbered from 0."""
     groups = int(group.max(initial=-1)) + 1 if groups is None else groups
     width = values.shape[1]
+    if 0 < 200 * width < len(group):
+        return np.stack([np.bincount(group, column, groups) for column in values.T], axis=1)
     slots = (group.astype(np.intp)[:, None] * width + np.arange(width)).ravel()
     return np.bincount(slots, values.ravel(), groups * width).reshape(groups, width)
 

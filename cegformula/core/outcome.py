@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Protocol
 
 import numpy as np
-from scipy.special import gammaln
 
-from cegformula.core.scores import log_likelihood
+from cegformula.core.scores import Dirichlet, log_likelihood
 
 
 @dataclass(frozen=True, eq=False)
@@ -132,12 +132,10 @@ class Level:
 
         The paper's prior gives a small group almost no weight, and so rewards pure groups.
         """
-        total = sums.sum(axis=-1)
-        if cost is not None:
-            return log_likelihood(sums) - cost * (np.count_nonzero(pooled) - 1) * (total > 0)
-        prior = 0.5 + pooled / pooled.sum()
-        empty = gammaln(prior).sum() - gammaln(prior.sum())
-        return gammaln(sums + prior).sum(axis=-1) - gammaln(total + prior.sum()) - empty
+        if cost is None:
+            return _leaf_prior(*pooled.tolist()).log_marginal(sums)
+        parameters = (np.count_nonzero(pooled) - 1) * (sums.sum(axis=-1) > 0)
+        return log_likelihood(sums) - cost * parameters
 
     def take(self, record: np.ndarray) -> Level:
         return self
@@ -160,3 +158,8 @@ class Level:
 
     def hazards(self, edge: np.ndarray, mass: np.ndarray) -> np.ndarray:
         return np.zeros((len(edge), 0))
+
+
+@lru_cache(4)
+def _leaf_prior(*pooled: float) -> Dirichlet:
+    return Dirichlet(0.5 + np.array(pooled) / sum(pooled), sum(pooled))

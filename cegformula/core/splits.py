@@ -81,10 +81,11 @@ class Splits:
         """The value of the leaves that each row can reach, or -1 if they differ."""
         column = dict(zip(nodes or range(codes.shape[1]), codes.T, strict=False))
         found = np.full(len(codes), UNKNOWN)
-        for value, rows in zip(
-            values, _rows(self.root, column, np.arange(len(codes))), strict=True
-        ):
-            found[rows] = np.where((found[rows] == UNKNOWN) | (found[rows] == value), value, -1)
+        is_open = any(UNKNOWN in column[j] for j in self.nodes)
+        reaching = _rows(self.root, column, np.arange(len(codes)))
+        for value, rows in zip(values, reaching, strict=True):
+            differs = (found[rows] != UNKNOWN) & (found[rows] != value) if is_open else False
+            found[rows] = np.where(differs, -1, value)
         return found
 
     def restaged(self, stages: Sequence[Split | int]) -> Splits:
@@ -123,12 +124,12 @@ def _rows(
     if not isinstance(part, Split):
         yield rows
         return
-    own = column[part.node][rows]
+    own = column[part.node][rows].astype(np.intp)
     for codes, side in zip(part.codes, part.sides, strict=True):
         # The two spare entries at the end let the negative codes index themselves.
         takes = np.zeros(max(part.codes[0] | part.codes[1]) + 3, dtype=bool)
         takes[[*codes, UNKNOWN]] = True
-        yield from _rows(side, column, rows[takes[own]])
+        yield from _rows(side, column, rows.compress(takes[own]))
 
 
 def _restaged(part: Split | int, stages: Iterator[Split | int]) -> Split | int:

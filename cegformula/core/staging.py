@@ -162,5 +162,8 @@ def check_max_parents(max_parents: Any) -> None:
 
 def by_first_appearance(stage: np.ndarray) -> np.ndarray:
     """The same stages, numbered from 0 in the order of their first situations."""
-    _, first, group = np.unique(stage, return_index=True, return_inverse=True)
-    return np.argsort(np.argsort(first))[group]
+    if stage.min(initial=0) < 0 or stage.max(initial=0) > len(stage):
+        stage = np.unique(stage, return_inverse=True)[1]
+    first = np.full(stage.max(initial=0) + 1, len(stage))
+    np.minimum.at(first, stage, np.arange(len(stage)))
+    return first.argsort().argsort()[stage]

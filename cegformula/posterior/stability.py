@@ -42,12 +42,13 @@ def alternatives(fit: Fit, node: int, top: int) -> pd.DataFrame:
         )
     tree, staged, table = fit.tree, fit.nodes[node], situations(fit.tree, fit.cells, node)
     assert staged.splits is not None
+    evidence = evidence_at(fit, table, fit.options.score)
     near = Neighbourhood(
         table,
-        evidence_at(fit, table, fit.options.score),
+        evidence,
         constraints(tree, table, np.ones(table.counts.shape), fit.options.rules),
         staged.splits,
-        Conditions(tree, table),
+        Conditions(tree, table, evidence.sums),
     )
     own, best, words = (
         against_one_stage(fit, staged),

@@ -23,6 +23,7 @@ from cegformula.search.evidence import Evidence
 from cegformula.search.exact import QUICK_ITEMS
 from cegformula.search.node import log_odds
 from cegformula.search.order import DECIMALS
+from cegformula.search.parents import ParentChooser
 from cegformula.search.splits.rivals import Neighbourhood
 
 MOST_ALTERNATIVES = 25_000
@@ -228,11 +229,11 @@ def _log_marginal(fit: Fit) -> float:
 
 def _restaged(fit: Fit, staging: str) -> float:
     options, nobs = Options(staging=staging), fit.cells.total
-    total = 0.0
-    for staged in fit.nodes:
+    chooser, total = ParentChooser(fit.tree, fit.cells, fit.prior, options), 0.0
+    for j, staged in enumerate(fit.nodes):
         table, prior = staged.situations, staged.prior
-        if staging == "bn" and staged.splits and not staged.whole_past:
-            table = situations(fit.tree, fit.cells, table.node)
+        if staging == "bn" and (staged.splits or fit.options.max_parents == "auto"):
+            table = situations(fit.tree, fit.cells, j, chooser.parents(j, tuple(range(j)), ()))
             prior = fit.prior.weights(fit.tree, table)
         total += stage_node(fit.tree, table, prior, options, nobs).score
     return total

@@ -71,8 +71,11 @@ class Evidence:
         self, first: np.ndarray, both: np.ndarray, effect: np.ndarray | None = None
     ) -> np.ndarray:
         """The log Bayes factor for parting the sums `first` from the rest of the sums `both`."""
-        rest = np.maximum(both - first, 0)
-        return self.score(first, effect) + self.score(rest, effect) - self.score(both, effect)
+        rest = both - first
+        three = np.empty((3, *rest.shape))
+        three[0], three[1], three[2] = first, np.maximum(rest, 0), both
+        scores = self.score(three, effect)
+        return scores[0] + scores[1] - scores[2]
 
     def between(self, first: np.ndarray, second: np.ndarray) -> float:
         """The discounted log Bayes factor for two sets of situations, against their union."""
@@ -82,10 +85,10 @@ class Evidence:
 
     def among(self, group: np.ndarray, block: np.ndarray) -> float:
         """The discounted log Bayes factor for groups of situations, against one for each block."""
-        example, part = distinct(np.column_stack([block, group]))
+        example, part = distinct(np.array([block, group]).T)
         if self.discount is None:
-            apart, whole = (self.score(sum_by(own, self.sums)).sum() for own in (part, block))
-            return float(apart - whole)
+            sums = sum_by(part, self.sums)
+            return float(self.score(sums).sum() - self.score(sum_by(block[example], sums)).sum())
         # Each group is parted from those before it in its block, the largest first.
         parts, total = members(part), 0.0
         for own in members(block[example]):

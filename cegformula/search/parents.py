@@ -16,6 +16,7 @@ from cegformula.search.subsets import best_of_all, count_subsets, stepwise
 # Scoring a parent set costs about as much as counting its cells, and this many more.
 _OVERHEAD_CELLS = 30_000
 _AFFORDABLE_CELLS = 6_000_000
+_LONGEST_WHOLE_PAST = 10
 
 Nodes = tuple[int, ...]
 
@@ -32,14 +33,16 @@ class ParentChooser:
     def parents(self, node: int, past: Nodes, required: Collection[int]) -> Nodes:
         """The nodes of `past` to stage over. Those that rules read are `required`."""
         limit = self.options.max_parents
-        if limit is None or limit == "auto":
+        if limit == "auto" and self._is_wide_network(past):
+            limit = len(past)
+        elif limit is None or limit == "auto":
             return past
         variables: dict[str, Nodes] = {}
         for j in past:
             variable = self.tree.nodes[j].variable
             variables[variable] = (*variables.get(variable, ()), j)
         variables.pop(self.tree.nodes[node].variable, None)
-        if int(limit) >= len(variables):
+        if self.options.max_parents != "auto" and int(limit) >= len(variables):
             return past
         kept = tuple(own for own in variables.values() if any(j in required for j in own))
         free = [own for own in variables.values() if own not in kept]
@@ -51,6 +54,11 @@ class ParentChooser:
             return past
         read = {j for own in kept + chosen for j in own}
         return tuple(j for j in past if j in read or j in required)
+
+    def _is_wide_network(self, past: Nodes) -> bool:
+        """Most paths through a long past have no rows, so those reached hold too little prior."""
+        is_network = isinstance(self.options.staging, str) and self.options.staging == "bn"
+        return is_network and self.options.method != "exact" and len(past) > _LONGEST_WHOLE_PAST
 
     def _group(self, nodes: Nodes) -> tuple[np.ndarray, np.ndarray]:
         """A cell of each combination of some nodes' codes, and each cell's combination."""

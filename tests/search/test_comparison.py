@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import statsmodels.formula.api as smf
+from scipy.special import betaln
 from scipy.stats import dirichlet_multinomial
 
 import cegformula as cf
@@ -124,3 +125,18 @@ def test_compare_sees_through_the_order_of_nodes_and_levels():
 def test_compare_refuses_other_data(formula, data, message):
     with pytest.raises(cf.CEGError, match=message):
         cf.ceg("y ~ a > c", DATA).fit().compare(cf.ceg(formula, data).fit())
+
+
+def test_a_network_over_a_long_past_has_the_prior_of_all_its_paths():
+    """With only that of the reached ones, each stage paid about 20 nats and y lost its parent."""
+    rng = np.random.default_rng(0)
+    data = pd.DataFrame(rng.integers(4, size=(300, 13))).add_prefix("x")
+    data["y"] = rng.random(300) < np.where(data.x5 > 1, 0.7, 0.3)
+    model = cf.ceg("y ~ " + " > ".join(data.columns[:-1]), data)
+    network, res = model.fit(staging="bn"), model.fit()
+    counts = pd.crosstab(data.x5, data.y).to_numpy()
+    weight = model.prior_table().query("node == 'x0'").weight.sum() / 8
+    expected = betaln(*(counts + weight).T) - betaln(weight, weight)
+    assert network.search.score["y"] == pytest.approx(expected.sum())
+    lead = res.log_marginal_likelihood - network.log_marginal_likelihood
+    assert res.bayes_factors.log_bf["bn"] == pytest.approx(lead)

@@ -39,6 +39,29 @@ def test_a_leaf_scores_its_marginal_likelihood():
     assert Level().score(np.zeros(3), pooled) == pytest.approx(0, abs=1e-12)
 
 
+@pytest.mark.parametrize("scale", [1, 0.5, 1000])
+def test_many_leaves_at_once_score_as_each_does_alone(scale):
+    """Small whole counts are looked up; fractions and counts beyond the table are not."""
+    counts = np.random.default_rng(0).integers(30, size=(2000, 3)) * float(scale)
+    pooled = np.array([50.0, 20, 30])
+    alone = [Level().score(own, pooled) for own in counts[:50]]
+    np.testing.assert_allclose(Level().score(counts, pooled)[:50], alone, rtol=1e-12, atol=1e-10)
+
+
+@pytest.mark.parametrize("levels", [3, 9, 40])
+def test_pairs_of_conditions_sum_the_situations_that_both_accept(levels):
+    rng = np.random.default_rng(levels)
+    data = pd.DataFrame(rng.integers([levels, 4, 2], size=(600, 3)), columns=["a", "b", "y"])
+    counted = cf.ceg("y ~ C(a) > b", data)._data
+    table = situations(counted.tree, counted.cells, 2)
+    conditions, rows = Conditions(counted.tree, table, table.counts), np.arange(2, len(table))
+    offer = conditions.offer(conditions.totals(rows))
+    accepted = [conditions.parts(offer, i, rows)[0] for i in range(len(offer))]
+    both = [[table.counts[np.intersect1d(a, b)].sum(axis=0) for a in accepted] for b in accepted]
+    np.testing.assert_array_equal(conditions.pairs(offer, rows, np.float32).round().T, both)
+    np.testing.assert_array_equal(offer.sums, np.diagonal(both).T)
+
+
 @pytest.mark.parametrize(
     ("values", "ways"),
     [
@@ -52,9 +75,9 @@ def test_every_split_is_offered_once_at_the_cost_of_naming_it(values, ways):
     data = pd.DataFrame({"x": values * 2, "y": [0] * 4 + [1] * 4})
     counted = cf.ceg("y ~ x", data)._data
     table = situations(counted.tree, counted.cells, len(counted.tree.nodes) - 1)
-    conditions, rows = Conditions(counted.tree, table), np.arange(4)
-    offer = conditions.offer(rows, table.counts)
-    sides = {frozenset(map(frozenset, parts)) for parts in conditions.parts(offer, rows)}
+    conditions, rows = Conditions(counted.tree, table, table.counts), np.arange(4)
+    offer = conditions.offer(conditions.totals(rows))
+    sides = {frozenset(map(frozenset, conditions.parts(offer, i, rows))) for i in range(len(offer))}
     assert len(sides) == len(offer) == ways
     np.testing.assert_allclose(offer.cost, math.log(4 * ways))
 
@@ -66,7 +89,8 @@ def test_sorting_many_levels_finds_the_best_subset():
     counted = cf.ceg("y ~ x", data)._data
     table = situations(counted.tree, counted.cells, 1)
     evidence, total = Evidence.of(counted.cells, table), table.counts.sum(axis=0)
-    offer = Conditions(counted.tree, table).offer(np.arange(9), table.counts)
+    conditions = Conditions(counted.tree, table, table.counts)
+    offer = conditions.offer(conditions.totals(np.arange(9)))
     subsets = [list(own) for size in range(1, 5) for own in combinations(range(9), size)]
     best = max(evidence.gain(table.counts[own].sum(axis=0), total) for own in subsets)
     assert evidence.gain(offer.sums, total).max() == pytest.approx(best)

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, cached_property
+from itertools import accumulate
 
 import numpy as np
 
@@ -17,122 +19,187 @@ from cegformula.core.tree import SKIPPED, Tree
 SPLIT_COST = math.log(4)
 # Up to this many unordered answers every subset is tried. More are sorted by their outcomes.
 _MOST_IN_SUBSETS = 6
+# Up to this many answers, a condition is held in the bits of one integer.
+_MOST_BITS = 32
+_NUMBERS_AT_ONCE = 2**16
+# The share of a node's sums below which an answer has no rows, but for rounding.
+_ROUNDING = 1e-12
 
 
 @dataclass(frozen=True, eq=False)
 class Offer:
-    """The conditions that divide some situations, each with a row in every array.
+    """The conditions that divide some situations. `sums` are those of the accepted situations.
 
-    `accepts` has a column for each answer, and `sums` those of the accepted situations.
+    `condition`, `sums` and `cost` have a row for each. `place` is where each answer was sorted to.
     """
 
-    question: np.ndarray
-    accepts: np.ndarray
+    condition: np.ndarray
     sums: np.ndarray
     cost: np.ndarray
+    place: np.ndarray | slice
 
     def __len__(self) -> int:
-        return len(self.question)
+        return len(self.condition)
 
-    def take(self, chosen: np.ndarray) -> Offer:
-        parts = (self.question, self.accepts, self.sums, self.cost)
-        return Offer(*(part[chosen] for part in parts))
+    def take(self, chosen: np.ndarray | slice) -> Offer:
+        return Offer(self.condition[chosen], self.sums[chosen], self.cost[chosen], self.place)
 
 
 class Conditions:
     """A question is an earlier node, and its answers are the codes that the situations have there.
 
-    Answers are numbered through all the questions, and `answers[q, s]` is situation s's to q.
+    `answers[q, s]` is situation s's answer to q. Through all the questions it is numbered from
+    `starts[q]`. `sums` has a row for each situation, and `question` an entry for each condition.
     """
 
-    def __init__(self, tree: Tree, table: Situations) -> None:
-        self.tree, self.mass = tree, table.n
+    def __init__(self, tree: Tree, table: Situations, sums: np.ndarray) -> None:
+        self.tree, self.mass, self._columns = tree, table.n, np.ascontiguousarray(sums.T)
         self.nodes: list[int] = []
-        self.codes: list[np.ndarray] = []
-        answers, blocks = [], []
+        self.codes: list[list[int]] = []
+        answers, blocks, ways = [], [], []
         for j, column in zip(table.parents, table.codes.T, strict=True):
-            seen = np.bincount(column - SKIPPED) > 0
-            if seen.sum() > 1 and not _is_implied(tree, j, table.parents):
-                answers.append((sum(map(len, self.codes)) + np.cumsum(seen) - 1)[column - SKIPPED])
+            if _is_implied(tree, j, table.parents):
+                continue
+            slot = np.subtract(column, SKIPPED, dtype=np.intp)
+            seen = np.bincount(slot).nonzero()[0]
+            if len(seen) > 1:
+                number = np.zeros(seen[-1] + 1, dtype=np.min_scalar_type(len(seen)))
+                number[seen] = range(len(seen))
+                answers.append(number.take(slot))
                 self.nodes.append(j)
-                self.codes.append(np.flatnonzero(seen) + SKIPPED)
-                blocks.append(_sides(int(seen.sum()), tree.nodes[j].ordered, bool(seen[0])))
-        self.answers = np.array(answers, dtype=np.int32).reshape(len(answers), len(table))
-        self.starts = np.cumsum([0, *map(len, self.codes)])
-        self._rows = np.cumsum([0, *map(len, blocks)])
-        self._question = np.repeat(np.arange(len(blocks)), np.diff(self._rows))
-        self._accepts = np.zeros((self._rows[-1], self.starts[-1]))
-        for q, block in enumerate(blocks):
-            self._accepts[self._rows[q] : self._rows[q + 1], self._own(q)] = block
-        self._ordered = np.array([tree.nodes[j].ordered for j in self.nodes], dtype=bool)
-        self._cuts_tried = np.array([tree.nodes[j].cuts_tried for j in self.nodes], dtype=int)
-        self._skippable = np.array([codes[0] == SKIPPED for codes in self.codes], dtype=bool)
-        self._sorted = np.flatnonzero(~self._ordered & (np.diff(self.starts) > _MOST_IN_SUBSETS))
-
-    def offer(self, rows: np.ndarray, sums: np.ndarray) -> Offer:
-        """Every way to divide the situations `rows`, whose sums are given."""
-        answers, size = self.answers[:, rows].ravel(), self.starts[-1]
-        seen = np.bincount(answers, minlength=size) > 0
-        totals = np.array(
-            [np.bincount(answers, np.tile(own, len(self.nodes)), size) for own in sums.T]
-        ).T
-        accepts = self._accepts.copy() if len(self._sorted) else self._accepts
-        for q in self._sorted.tolist():
-            own = accepts[self._rows[q] : self._rows[q + 1], self._own(q)]
-            own[:] = own[:, _ranks(totals[self._own(q)])]
-        present, taken = np.add.reduceat(seen, self.starts[:-1]), accepts @ seen
-        dividing = np.flatnonzero((taken > 0) & (taken < present[self._question]))
-        question, accepts = self._question[dividing], accepts[dividing]
-        skipped = self._skippable & seen[self.starts[:-1]]
-        return Offer(question, accepts, accepts @ totals, self._costs(present, skipped)[question])
-
-    def accepted(self, offer: Offer, rows: np.ndarray) -> np.ndarray:
-        """1 where a condition (a row) accepts a situation (a column), and else 0."""
-        first = np.arange(0, offer.accepts.size, offer.accepts.shape[1], dtype=np.int32)
-        return offer.accepts.take(self.answers[:, rows][offer.question] + first[:, None])
-
-    def parts(self, offer: Offer, rows: np.ndarray) -> list[tuple[np.ndarray, np.ndarray]]:
-        """The situations that each condition accepts, and the rest."""
-        return [(rows[own], rows[~own]) for own in self.accepted(offer, rows) > 0]
-
-    def split(self, chosen: Offer, rows: np.ndarray) -> tuple[Split, np.ndarray, np.ndarray]:
-        """The split that one condition makes, and the situations on each of its sides."""
-        question, (first, second) = int(chosen.question[0]), self.parts(chosen, rows)[0]
-        codes = self._codes(question, first, second)
-        return Split(self.nodes[question], codes, (0, 0), float(chosen.cost[0])), first, second
-
-    def _codes(
-        self, question: int, first: np.ndarray, second: np.ndarray
-    ) -> tuple[frozenset[int], frozenset[int]]:
-        """A code that neither side has joins the larger one, or its side of a threshold."""
-        first_is_larger = self.mass[first].sum() >= self.mass[second].sum()
-        node, codes, start = self.nodes[question], self.codes[question], self.starts[question]
-        sides = [
-            set(codes[np.flatnonzero(np.bincount(self.answers[question, rows] - start))].tolist())
-            for rows in (first, second)
+                self.codes.append((seen + SKIPPED).tolist())
+                blocks.append(_sides(len(seen), tree.nodes[j].ordered, not seen[0]))
+                ways.append(_log_ways(len(seen), tree.nodes[j].ordered, tree.nodes[j].cuts_tried))
+        self.answers = np.array(answers)
+        self.starts = np.array([0, *accumulate(map(len, self.codes))])
+        self.question = np.arange(len(blocks)).repeat(list(map(len, blocks)))
+        self._accepts = np.zeros((len(self.question), self.starts[-1]))
+        for q, end in enumerate(accumulate(map(len, blocks))):
+            self._accepts[end - len(blocks[q]) : end, self._own(q)] = blocks[q]
+        self._ways = np.hstack([np.zeros((2, 0)), *ways])
+        self._skippable = np.array([codes[0] == SKIPPED for codes in self.codes], dtype=np.intp)
+        self._sorted = [
+            q
+            for q, j in enumerate(self.nodes)
+            if len(self.codes[q]) > _MOST_IN_SUBSETS and not tree.nodes[j].ordered
         ]
-        unseen = set(possible_codes(self.tree, node)) - sides[0] - sides[1]
-        levels = [side - {SKIPPED} for side in sides]
-        if not all(levels):
-            sides[bool(levels[1])] |= unseen
-        elif self._ordered[question]:
-            middle = (max(levels[0]) + min(levels[1])) / 2
-            for code in unseen:
-                sides[not first_is_larger if code == SKIPPED else code > middle].add(code)
-        else:
-            sides[not first_is_larger] |= unseen
-        return frozenset(sides[0]), frozenset(sides[1])
+        self._least = _ROUNDING * sums.sum()
+
+    def totals(self, rows: np.ndarray) -> np.ndarray:
+        """The sums of those of the situations `rows` that give each answer."""
+        width = len(self._columns)
+        totals, first = np.zeros(self.starts[-1] * width), self.starts[:-1, None]
+        step = _NUMBERS_AT_ONCE // len(first) + 1
+        for start in range(0, len(rows), step):
+            own = rows[start : start + step]
+            sums = self._columns.take(own, axis=1)
+            column, row = (sums != 0).nonzero()
+            slots = first + column * self.starts[-1]
+            slots += self.answers.take(own[row], axis=1)
+            weights = sums[column, row][None].repeat(len(first), axis=0)
+            totals += np.bincount(slots.ravel(), weights.ravel(), len(totals))
+        return totals.reshape(width, -1).T
+
+    def total(self, totals: np.ndarray) -> np.ndarray:
+        """The sums of all the situations that have these `totals`."""
+        return totals[: self.starts[1]].sum(axis=0)
+
+    def offer(self, totals: np.ndarray) -> Offer:
+        """Every way to divide the situations that have these `totals`."""
+        first, seen = self.starts[:-1], totals.sum(axis=1) > self._least
+        present = np.add.reduceat(seen, first)
+        ways = self._ways[self._skippable * seen[first], first + present - 1]
+        cost = ways + (math.log(np.count_nonzero(present > 1) or 1) + SPLIT_COST)
+        totals = np.concatenate([totals, seen[:, None]], axis=1)
+        totals *= seen[:, None]
+        place = self._places(totals[:, :-1])
+        totals[place] = totals.copy()
+        sums = self._accepts @ totals
+        dividing = (sums[:, -1] % np.maximum(present, 1)[self.question]).nonzero()[0]
+        return Offer(dividing, sums[dividing, :-1], cost[self.question[dividing]], place)
+
+    def pairs(self, offer: Offer, rows: np.ndarray, dtype: type) -> np.ndarray:
+        """The sums (the first axis) of the situations that both of two conditions accept."""
+        both: np.ndarray = np.zeros((len(self._columns), len(offer), len(offer)), dtype)
+        accepted, step = self._tester(offer), 4 * _NUMBERS_AT_ONCE // len(offer)
+        for column, weights in zip(both, self._columns.take(rows, axis=1), strict=True):
+            used = (weights != 0).nonzero()[0]
+            for start in range(0, len(used), step):
+                own = used[start : start + step]
+                scaled: np.ndarray = accepted(rows[own]).astype(dtype)
+                scaled *= np.sqrt(weights[own], dtype=dtype)
+                column += scaled @ scaled.T
+        return both
+
+    def parts(self, offer: Offer, i: int, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The situations that condition i accepts, and the rest."""
+        question = self.question[offer.condition[i]]
+        accepts = self._accepts[offer.condition[i], offer.place][self._own(question)] > 0
+        own = accepts.take(self.answers[question].take(rows))
+        return rows.compress(own), rows.compress(~own)
+
+    def split(self, offer: Offer, i: int, parts: tuple[np.ndarray, np.ndarray]) -> Split:
+        """The split that condition i makes, given its `parts`.
+
+        A code that neither side has joins the larger one, or its side of a threshold.
+        """
+        question = self.question[offer.condition[i]]
+        node, codes, answers = self.nodes[question], self.codes[question], self.answers[question]
+        sides = [
+            {codes[a] for a in np.bincount(answers[rows]).nonzero()[0].tolist()} for rows in parts
+        ]
+        if unseen := possible_codes(self.tree, node) - sides[0] - sides[1]:
+            larger = int(self.mass[parts[0]].sum() < self.mass[parts[1]].sum())
+            levels = [side - {SKIPPED} for side in sides]
+            if not all(levels):
+                sides[bool(levels[1])] |= unseen
+            elif self.tree.nodes[node].ordered:
+                middle = (max(levels[0]) + min(levels[1])) / 2
+                for code in unseen:
+                    sides[larger if code == SKIPPED else code > middle].add(code)
+            else:
+                sides[larger] |= unseen
+        return Split(node, (frozenset(sides[0]), frozenset(sides[1])), (0, 0), float(offer.cost[i]))
+
+    def _tester(self, offer: Offer) -> Callable[[np.ndarray], np.ndarray]:
+        """Gives 1 where a condition (a row) accepts a situation (a column), and else 0."""
+        accepts, question = self._accepts[offer.condition], self.question[offer.condition]
+        accepts = accepts[:, offer.place]
+        if self._bits is None:
+            first = (np.arange(len(offer)) * accepts.shape[1] + self.starts[question])[:, None]
+            return lambda rows: accepts.take(self.answers.take(rows, axis=1)[question] + first)
+        masks = (accepts @ self._bits).astype(self._bits.dtype)[:, None]
+        return lambda rows: masks >> self.answers.take(rows, axis=1)[question] & 1
+
+    @cached_property
+    def _bits(self) -> np.ndarray | None:
+        """Each answer's bit, if all fit: shifting one is ten times quicker than looking it up."""
+        widest = max(map(len, self.codes))
+        bits = [1 << answer for codes in self.codes for answer in range(len(codes))]
+        return None if widest > _MOST_BITS else np.array(bits, np.min_scalar_type(2**widest - 1))
+
+    def _places(self, totals: np.ndarray) -> np.ndarray | slice:
+        """Where each answer stands, once those of a wide unordered question are sorted."""
+        if not self._sorted:
+            return slice(None)
+        place = np.arange(len(totals))
+        for q in self._sorted:
+            place[self._own(q)] = self.starts[q] + _ranks(totals[self._own(q)])
+        return place
 
     def _own(self, question: int) -> slice:
         return slice(self.starts[question], self.starts[question + 1])
 
-    def _costs(self, present: np.ndarray, skipped: np.ndarray) -> np.ndarray:
-        """ln(questions) + ln(the ways to split on each question) + SPLIT_COST."""
-        thresholds = np.maximum(present - skipped - 1, self._cuts_tried) * (1 + skipped) + skipped
-        others = np.maximum(present - 1, 1)
-        subsets = others * math.log(2) + np.log1p(-(0.5**others))
-        ways = np.where(self._ordered, np.log(np.maximum(thresholds, 1)), subsets)
-        return math.log(int((present > 1).sum()) or 1) + ways + SPLIT_COST
+
+@cache
+def _log_ways(answers: int, ordered: bool, cuts_tried: int) -> np.ndarray:
+    """ln(the ways to split), by whether SKIPPED is present and by the answers present, less 1."""
+    others, skipped = np.arange(answers), np.array([[0], [1]])
+    if ordered:
+        thresholds = np.maximum(others - skipped, cuts_tried) * (1 + skipped) + skipped
+        return np.log(np.maximum(thresholds, 1))
+    others = np.maximum(others, 1)
+    return np.tile(others * math.log(2) + np.log1p(-(0.5**others)), (2, 1))
 
 
 def _is_implied(tree: Tree, node: int, past: tuple[int, ...]) -> bool:

@@ -23,8 +23,8 @@ def find_splits(
     tree: Tree, table: Situations, evidence: Evidence, rules: Sequence[Rule] = ()
 ) -> Splits:
     """The best splits found for a node, whose `table` is over all the nodes that they may read."""
-    limits = constraints(tree, table, np.ones(table.counts.shape), rules)
-    conditions = Conditions(tree, table)
+    limits = constraints(tree, table, np.ones(table.counts.shape), rules) if rules else None
+    conditions = Conditions(tree, table, evidence.sums)
     grow = Grower(conditions, evidence).grow if conditions.nodes else Branch.leaf
     branch = Forced(tree, table, rules).branch(np.arange(len(table)), grow)
     if len(branch.leaves) == 1:

@@ -43,7 +43,9 @@ class Neighbourhood:
 
     def score(self, splits: Splits) -> float:
         """The log posterior odds against a single stage."""
-        stage = self.stage(splits)
+        return self._score(self.stage(splits), splits)
+
+    def _score(self, stage: np.ndarray, splits: Splits) -> float:
         odds = 0.0 if self.limits is None else self.limits.log_prior(stage)
         return self.evidence.among(stage, np.zeros_like(stage)) - cost_of_splits(splits) + odds
 
@@ -56,14 +58,17 @@ class Neighbourhood:
         regrouped = [*self._moved(2 * top), *self._merged(2 * top)]
         pruned = [own for first in self._twins for own in _joinings(self._stages, first)]
         regrouped += heapq.nlargest(2 * top, pruned, key=self._score_of_leaves)
-        near = [self.splits, *(self.splits.restaged(stage.tolist()) for stage in regrouped)]
-        near += [self._grafted([move]) for move in moves[: 2 * top]]
-        found: dict[bytes, tuple[float, Splits]] = {}
-        for splits in near:
+        near = {
+            by_first_appearance(self._stages).tobytes(): (self._stages[self._leaf], self.splits)
+        }
+        for stage in regrouped:
+            if (key := by_first_appearance(stage).tobytes()) not in near:
+                near[key] = stage[self._leaf], self.splits.restaged(stage.tolist())
+        for splits in (self._grafted([move]) for move in moves[: 2 * top]):
             stage = self.stage(splits)
-            if stage.tobytes() not in found:
-                found[stage.tobytes()] = self.score(splits), splits
-        allowed = [entry for entry in found.values() if entry[0] > -np.inf]
+            near.setdefault(stage.tobytes(), (stage, splits))
+        found = [(self._score(*each), each[1]) for each in near.values()]
+        allowed = [entry for entry in found if entry[0] > -np.inf]
         return sorted(allowed, key=lambda entry: -entry[0])[:top]
 
     def extended(self) -> Splits:
@@ -71,7 +76,7 @@ class Neighbourhood:
 
         Such a part may be too small to earn a stage of its own, and so was never split off.
         """
-        handed = [move for move in self._further(1, own_stage=False) if move.gain > 0]
+        handed = list(self._further(1, own_stage=False, least=0))
         if not handed:
             return self.splits
         found = self._grafted(handed)
@@ -121,13 +126,20 @@ class Neighbourhood:
         """Of each stage, and of a new and empty one."""
         return sum_by(self._stages, self._leaf_sums, self._stages.max() + 2)
 
+    @cached_property
+    def _scores(self) -> np.ndarray:
+        return self.evidence.score(self._sums)
+
     def _moving(self, parts: np.ndarray, home: np.ndarray) -> np.ndarray:
         """What it gains to move each of some sums (a row) from its stage to each other stage."""
-        gain, sums = self.evidence.gain, self._sums
-        leaving = gain(parts, sums[home])[:, None]
-        gains = leaving - gain(parts[:, None], parts[:, None] + sums)
+        sums, each = self._sums, np.arange(len(parts))
+        # The sums come first in memory. In its home's column, a part leaves rather than joins.
+        after = np.add(parts.T[:, :, None], sums.T[:, None], order="C").transpose(1, 2, 0)
+        after[each, home] = np.maximum(sums[home] - parts, 0)
+        gains = self.evidence.score(after) - self._scores
+        gains += gains[each, home][:, None]
         gains[:, -1] -= STAGE_COST
-        gains[np.arange(len(home)), home] = -np.inf
+        gains[each, home] = -np.inf
         return gains
 
     def _moved(self, most: int) -> Iterator[np.ndarray]:
@@ -144,29 +156,36 @@ class Neighbourhood:
         for i in largest(merges.ravel(), most):
             yield np.where(stage == i // size, i % size, stage)
 
-    def _further(self, most: int, own_stage: bool = True) -> Iterator[_Move]:
-        """The best ways for one side of a new split to leave each leaf's stage."""
+    def _further(
+        self, most: int, own_stage: bool = True, least: float = -np.inf
+    ) -> Iterator[_Move]:
+        """The best ways for one side of a new split to leave each leaf's stage.
+
+        A leaf whose best way gains no more than `least` gives none.
+        """
         if self.conditions is None or not self.conditions.nodes:
             return
+        odds = np.log(np.append(np.bincount(self._stages), 1).clip(1) / len(self._stages))
+        if not own_stage:
+            odds[-1] = -np.inf
         for leaf, rows in enumerate(members(self._leaf)):
             if len(rows) < 2:
                 continue
-            sums, home = self.evidence.sums[rows], int(self._stages[leaf])
-            offer = self.conditions.offer(rows, sums)
-            parts = np.concatenate([offer.sums, np.maximum(sums.sum(axis=0) - offer.sums, 0)])
-            gains = self._moving(parts, np.full(len(parts), home)) - np.tile(offer.cost, 2)[:, None]
-            gains += np.log(np.append(np.bincount(self._stages), 1).clip(1) / len(self._stages))
-            gains = gains if own_stage else gains[:, :-1]
-            for i in largest(gains.ravel(), most):
-                side, row, stage = np.unravel_index(i, (2, len(offer), gains.shape[1]))
-                stages = (home, int(stage)) if side else (int(stage), home)
-                yield _Move(gains.flat[i], leaf, rows, offer.take(np.array([row])), stages)
+            offer, home = self.conditions.offer(self.conditions.totals(rows)), self._stages[leaf]
+            parts = np.concatenate([offer.sums, np.maximum(self._leaf_sums[leaf] - offer.sums, 0)])
+            gains = self._moving(parts, home).reshape(2, len(offer), len(odds))
+            gains += odds - offer.cost[:, None]
+            for i in largest(gains.ravel(), most) if gains.max(initial=least) > least else ():
+                side, row, stage = map(int, np.unravel_index(i, gains.shape))
+                stages = (int(home), stage) if side else (stage, int(home))
+                yield _Move(gains.flat[i], leaf, rows, offer.take(slice(row, row + 1)), stages)
 
     def _grafted(self, moves: list[_Move]) -> Splits:
         assert self.conditions is not None
         stages: list[Split | int] = self._stages.tolist()
         for move in moves:
-            split = self.conditions.split(move.condition, move.rows)[0]
+            parts = self.conditions.parts(move.condition, 0, move.rows)
+            split = self.conditions.split(move.condition, 0, parts)
             stages[move.leaf] = replace(split, sides=move.stages)
         return self.splits.restaged(stages)
 
