@@ -35,11 +35,14 @@ def drivers(codes: np.ndarray, sums: np.ndarray, arm: np.ndarray, within: np.nda
     return np.flatnonzero(np.array(chances) * np.isfinite(chances).sum() < _FALSE_ALARMS)
 
 
-def strata(codes: np.ndarray, sums: np.ndarray, start: np.ndarray) -> np.ndarray:
+def strata(
+    codes: np.ndarray, sums: np.ndarray, start: np.ndarray, decisive: float = np.inf
+) -> np.ndarray:
     """Part the groups in `start` for as long as each part is in sight at the horizon.
 
     The level that most changes the rate of censoring is parted from the rest first, so that where
-    the rows run out it is the idle columns that are left pooled.
+    the rows run out it is the idle columns that are left pooled. A parting that gains more than
+    `decisive` nats is made whoever is in sight.
     """
     if not codes.size:
         return start
@@ -55,11 +58,12 @@ def strata(codes: np.ndarray, sums: np.ndarray, start: np.ndarray) -> np.ndarray
             for at, width in zip(levels[cell].T, widths, strict=True)
         ]
         part = np.concatenate(each).reshape(len(level), groups, -1).T
-        rest = np.maximum(part[..., : widths[0]].sum(axis=2, keepdims=True) - part, 0)
-        allowed = np.minimum(part[2], rest[2]) >= _FEWEST_FOLLOWED
-        fit = np.where(allowed, poisson_fit(*part[:2]) + poisson_fit(*rest[:2]), -np.inf)
+        whole = part[..., : widths[0]].sum(axis=2, keepdims=True)
+        rest = np.maximum(whole - part, 0)
+        gain = poisson_fit(*part[:2]) + poisson_fit(*rest[:2]) - poisson_fit(*whole[:2])
+        allowed = (np.minimum(part[2], rest[2]) >= _FEWEST_FOLLOWED) | (gain > decisive)
         found[cell], done = done + own, done + groups
-        parted, best = allowed.any(axis=1), fit.argmax(axis=1)
+        parted, best = allowed.any(axis=1), np.where(allowed, gain, -np.inf).argmax(axis=1)
         cell, own = cell[parted[own]], own[parted[own]]
         leaves = levels[cell, column[best[own]]] == level[best[own]]
         own = 2 * (np.cumsum(parted) - 1)[own] + leaves

@@ -116,13 +116,16 @@ class Censored:
                 stratum = attrition.strata(codes[:, columns], sums, start)[cell]
                 table = self.life_table(edge, mass, stratum)
                 value[rows] = table.pseudo(event, self.last_step)[rows]
-                in_sight[rows] = (table.size(self.last_step) / table.total)[stratum[rows]]
+                own = stratum[rows]
+                in_sight[rows] = table.size(self.last_step)[own] / table.total[own]
         return Response(value, in_sight, arm_ends & (cell_ends | (of.large < 0)), tuple(drivers))
 
-    def strata(self, codes: np.ndarray, cell: np.ndarray, mass: np.ndarray) -> np.ndarray:
+    def strata(
+        self, codes: np.ndarray, cell: np.ndarray, mass: np.ndarray, decisive: float = np.inf
+    ) -> np.ndarray:
         """For each row of codes, a stratum of those that these records show are censored alike."""
         sums = self._attrition(codes[cell, -1], cell, mass, len(codes))
-        return attrition.strata(codes[:, :-1], sums, np.zeros(len(codes), dtype=np.intp))
+        return attrition.strata(codes[:, :-1], sums, np.zeros(len(codes), dtype=np.intp), decisive)
 
     def life_table(self, edge: np.ndarray, mass: np.ndarray, group: np.ndarray) -> LifeTable:
         return LifeTable(self.step, ~self.lost(edge), mass, group, int(group.max()) + 1)

@@ -81,6 +81,18 @@ class LifeTable:
         group = self.group[self.row]
         return risk[group] + self.total[group] * influence
 
+    def censoring(self) -> tuple[np.ndarray, np.ndarray]:
+        """Each record's weight 1 / G, and its part in the fall of G, the chance of being in sight.
+
+        The censored weigh nothing, unless they are their group's last, who stand for all that
+        are left. The weights of the events then add up to the group's curve.
+        """
+        row, final = self.row, self._last[self.row] == self.row
+        weight = self.total[self.group[row]] * self._weight[row]
+        loss = np.zeros(len(row))
+        np.divide(self._mass, weight * self._staying[row], out=loss, where=~self._ended)
+        return weight * (self._ended | final), loss
+
     def rows_at(self, step: int) -> np.ndarray:
         """Each group's last row at or before a step, or -1."""
         passed = np.bincount(self.group[self.step <= step], minlength=len(self._open))

@@ -46,6 +46,12 @@ def support(asked: Estimand, risks: Standardised) -> Iterator[str]:
     """How far the rows bear the comparison out: their follow-up, their overlap and their bins."""
     if not risks.is_followed:
         yield UNFOLLOWED
+    if risks.drivers:
+        names = ", ".join(asked.fit.tree.names[j] for j in risks.drivers)
+        yield (
+            f"Censoring depends on {names} too. These risks allow for that, and a plain "
+            "Kaplan-Meier curve doesn't."
+        )
     if risks.unmatched.any():
         lacks = [
             f"{percent(share)}% are in strata with no row of {words}"

@@ -19,7 +19,7 @@ from cegformula.data import Encoder
 from cegformula.data.filling import Gaps
 from cegformula.data.sampling import as_floats
 from cegformula.data.sources import as_pandas
-from cegformula.errors import check_whole, warn
+from cegformula.errors import CEGError, check_whole, warn
 from cegformula.incomplete.completions import unmasked_codes
 from cegformula.incomplete.imputations import true_values
 from cegformula.incomplete.sampler import Filled
@@ -39,6 +39,11 @@ def impute(
     codes = unmasked_codes(tree, encoder.encode(frame, tree.names)[0])
     steps = _steps(fit, encoder, frame, codes)
     if steps is not None:
+        if any(shift.node == tree.outcome for shift in shifts):
+            raise CEGError(
+                f"impute() leaves a missing {tree.names[-1]} blank, so it can't shift it. Give "
+                "odds_ratios= to contrast(), or use sensitivity() or tipping_point()."
+            )
         codes[codes[:, -1] == UNKNOWN, -1] = NO_EVENT
     rows = np.flatnonzero((codes == UNKNOWN).any(axis=1))
     if not len(rows):
@@ -102,7 +107,8 @@ def _steps(fit: Fit, encoder: Encoder, frame: pd.DataFrame, codes: np.ndarray) -
     if lacking := np.count_nonzero(codes[:, -1] == UNKNOWN):
         warn(
             f"The time or the status of {name} is missing in {n_rows(int(lacking))}, and stays "
-            "so: an imputed outcome adds nothing to an analysis of the time to it."
+            "so, since the fit knows no time past its horizon. contrast() and sensitivity() do "
+            "impute it."
         )
     return outcome.step_at(np.where(codes[:, -1] >= 0, encoder.times(frame, name), 0))
 

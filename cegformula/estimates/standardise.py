@@ -40,10 +40,12 @@ class Standardised:
         df: The degrees of freedom of each risk's variance.
         n: The people in each arm.
         size: One over the weight, in each risk, of those who make its variance. That weight is
-            sum(w^3) / sum(w^2), and for equal weights 1 / n.
+            sum(w^3) / sum(w^2), and for equal weights 1 / n. Under censoring it is that of an event
+            at the horizon, which stands for the censored too.
         unmatched: For each arm, the share of the rows that are in strata with none of it.
         strata: How many there are.
         is_followed: Whether each arm has a curve up to the horizon.
+        drivers: The nodes that censoring depends on, beyond the exposure and the confounders.
         within: The confounders that are adjusted for within their bins too.
         common: If the question is of that scale, each arm's odds ratio against the last.
     """
@@ -56,6 +58,7 @@ class Standardised:
     unmatched: np.ndarray
     strata: int
     is_followed: bool
+    drivers: tuple[int, ...]
     within: tuple[str, ...]
     common: tuple[CommonOddsRatio, ...]
 
@@ -63,9 +66,8 @@ class Standardised:
         two = [arm, -1]
         each = (self.df[two], self.n[two], self.size[two], self.unmatched[two])
         figures = self.mean[two], self.covariance[np.ix_(two, two)], *each
-        return Standardised(
-            *figures, self.strata, self.is_followed, self.within, self.common[arm : arm + 1]
-        )
+        shared = self.strata, self.is_followed, self.drivers, self.within
+        return Standardised(*figures, *shared, self.common[arm : arm + 1])
 
 
 class Standardiser:
@@ -88,17 +90,17 @@ class Standardiser:
 
     def of(self, table: Completed) -> Standardised:
         strata = self._first_strata if table is self._first else self._strata(table)
-        design, compared = strata.design, strata.compared
+        design, compared, response = strata.design, strata.compared, strata.response
         model = Fitted(np.zeros((len(compared), len(strata.cell))))
         modelled = ~strata.large[compared].all(axis=1) | bool(self._within)
         common = _common_odds_ratios(strata) if self.asked.scale == CONDITIONAL else ()
         if modelled.any() and not common:
             model = self._model.fit(strata)
-        residual = strata.response - model.own
+        residual = response.value - model.own
         mean = (model.risk / strata.mass.sum() + strata.weight * residual) @ design.mass
         for place, arm in enumerate(compared):
             # The model's prior would lend part of an event to an arm that has none.
-            if np.ptp(own := strata.response[strata.arm == arm]) == 0:
+            if np.ptp(own := response.value[strata.arm == arm]) == 0:
                 mean[place] = own[0]
         mean = np.clip(mean, 0, 1)
 
@@ -109,15 +111,17 @@ class Standardiser:
         weight = np.abs(strata.weight + model.weight)
         personal = weight * design.mass / design.people
         squares = personal * personal
+        size = squares @ design.people / ((squares * personal / response.in_sight) @ design.people)
         return Standardised(
             mean,
             design.covariance(influence.T) + model.prior_covariance,
             design.effective_df(weight.T),
             strata.n,
-            np.minimum(squares @ design.people / ((squares * personal) @ design.people), strata.n),
+            np.minimum(size, strata.n),
             (strata.mass[compared] == 0) @ strata.share,
             len(strata.share),
-            strata.is_followed,
+            bool(response.followed[np.isin(strata.arm, compared)].all()),
+            response.drivers,
             self._within,
             common,
         )
@@ -163,7 +167,7 @@ def _common_odds_ratios(strata: Strata) -> tuple[CommonOddsRatio, ...]:
 
     def of(arm: int) -> CommonOddsRatio:
         both = np.flatnonzero((strata.arm == arm) | (strata.arm == last))
-        exposed, case = strata.arm[both] == arm, strata.response[both] == 1
+        exposed, case = strata.arm[both] == arm, strata.response.value[both] == 1
         design, curves = strata.design.take(both), [spline[both] for spline in splines]
         return CommonOddsRatio.of(strata.stratum[both], exposed, case, design, curves)
 

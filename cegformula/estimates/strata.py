@@ -9,11 +9,11 @@ from functools import cached_property
 import numpy as np
 
 from cegformula.core.counts import Cells, Finer, distinct
+from cegformula.core.outcome import Arms, Response
 from cegformula.core.tree import matches
 from cegformula.errors import CEGError
-from cegformula.estimates.exposure import Estimand, is_missing
+from cegformula.estimates.exposure import Estimand
 from cegformula.stats import regression
-from cegformula.stats.shares import outcome_shares
 
 # A smaller cell's own rows understate its variance, by up to all of it, so a model stands in.
 LARGE_CELL = 30
@@ -78,7 +78,6 @@ class Strata:
         self.codes, self.stratum = confounders[example][:, telling], stratum[self.records.cell]
         self.cell = self.arm * len(example) + self.stratum
         self.mass = self.total(self.design.mass)
-        self.edge = codes[self.records.cell, -1]
 
     def total(self, values: np.ndarray) -> np.ndarray:
         """Values of the records, added up in the shape of `mass`."""
@@ -102,43 +101,15 @@ class Strata:
     def large(self) -> np.ndarray:
         return self.total(self.design.people) >= LARGE_CELL
 
-    @property
-    def is_followed(self) -> bool:
-        """Whether each arm, and each of its large cells, has a curve up to the horizon."""
-        outcome, mass = self.records.outcome, self.design.mass
-        if not outcome.lost(self.edge).any():
-            return True
-        arms = outcome.risk(self.edge, self.edge > 0, mass, self.arm, self.arms).mean
-        cells = outcome.risk(self.edge, self.edge > 0, mass, self.cell, self.mass.size).mean
-        unfollowed = np.isnan(cells).reshape(self.mass.shape) & self.large
-        return not np.isnan(arms[self.compared]).any() and not unfollowed[self.compared].any()
-
     @cached_property
-    def response(self) -> np.ndarray:
-        """Each record's share of the event: 0 or 1, or under censoring a pseudo-observation."""
-        event, outcome, mass = self.asked.fit.event, self.records.outcome, self.design.mass
-        if not outcome.lost(self.edge).any():
-            return (self.edge == event) * 1.0
-        # A large cell has a curve of its own. A small one shares that of rows censored like it.
-        own = outcome.risk(self.edge, self.edge == event, mass, self.cell, self.mass.size)
-        pseudo = own.mean[self.cell] + self.mass.ravel()[self.cell] * own.influence
-        shared = ~self.large.ravel()[self.cell] | np.isnan(pseudo)
-        if self._keeps_missing_outcomes:
-            # They are censored at once, at random only given all of the tree, later nodes too.
-            shared[:] = True
-        if shared.any():
-            edges = len(self.asked.fit.tree.nodes[-1].labels)
-            pseudo[shared] = outcome_shares(self.cells, edges)[shared, event]
-        return pseudo
-
-    @property
-    def _keeps_missing_outcomes(self) -> bool:
-        fit, outcome = self.asked.fit, self.records.outcome
-        at_once = outcome.lost(self.edge) & (outcome.steps(len(self.edge)) == 0)
-        return bool(
-            at_once.any()
-            and is_missing(fit.tree, len(fit.tree.nodes) - 1, fit.recorded.codes).any()
-        )
+    def response(self) -> Response:
+        asked, records = self.asked, self.records
+        assert asked.fit.event is not None
+        named = {*asked.adjusted, *asked.exposure}
+        others = [j for j in range(len(asked.fit.nodes) - 1) if j not in named]
+        large = np.where(self.large.ravel()[self.cell], self.cell, -1)
+        arms = Arms(asked.fit.event, self.arm, large, asked.adjusted, others)
+        return records.outcome.responses(self.cells.codes, records.cell, self.design.mass, arms)
 
 
 def _arms(asked: Estimand, codes: np.ndarray) -> tuple[np.ndarray, np.ndarray, int]:

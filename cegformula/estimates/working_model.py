@@ -98,7 +98,8 @@ class WorkingModel:
 
 
 def _counts(strata: Strata) -> np.ndarray:
-    return strata.design.mass[:, None] * np.column_stack([1 - strata.response, strata.response])
+    event = strata.response.value
+    return strata.design.mass[:, None] * np.column_stack([1 - event, event])
 
 
 def _rows(strata: Strata) -> tuple[np.ndarray, np.ndarray]:
