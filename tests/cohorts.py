@@ -2,6 +2,8 @@
 
 import pandas as pd
 
+import cegformula as cf
+
 FORMULAS = {
     "nhefs": "death ~ cut(age, [40, 60]) > sex > miss(hbp) > hbp",
     "nhanes": "diabetes ~ cut(age, [40, 60]) > miss(income) > income > cut(bmi, [25, 30])",
@@ -38,6 +40,12 @@ WIDE_FORMULAS = {
     "airquality": "cut(ozone, [60]) ~ month > cut(day, [15]) > cut(wind, [10]) > cut(temp, [80])"
     " > cut(solar, [200])",
 }
+
+
+def two_phase():
+    """As in nwtco, a predictor is measured in the cases and in a sample of the rest."""
+    whole = cf.datasets.load("nhefs")
+    return whole.assign(quit=whole.quit.where((whole.death == "yes") | (whole.index % 4 == 0)))
 
 
 def read(shared, name):

@@ -117,6 +117,12 @@ def test_imputation_with_the_cluster_in_the_formula():
     assert res.probability({"y": 1}).mean == pytest.approx(rows.y.mean(), abs=0.005)
 
 
+def test_a_plain_effect_is_very_strong_evidence():
+    formula = "diabetes ~ cut(age, [39, 59]) > sex > income > cut(bmi, [25, 30])"
+    res = cf.ceg(formula, DATA, ADULT, **DESIGN).fit()
+    assert res.bayes_factors.evidence["outcome"] == "very strong (approximate)"
+
+
 def test_a_plain_effect_is_very_strong_evidence_among_many_splits(shared):
     data = pd.read_csv(shared / "data" / "nhanes_survey.csv")
     formula = "diabetes ~ cut(age, [39, 59]) > sex > race > cut(poverty, [1.3, 3.5])"

@@ -28,9 +28,7 @@ def test_the_wilms_study_recovers_the_true_histology(wilms):
 
 
 def test_a_two_phase_study_has_the_estimate_of_its_closed_form():
-    """As in the Wilms study, a predictor is measured in the cases and in a sample of the rest."""
-    whole = cf.datasets.load("nhefs")
-    data = whole.assign(quit=whole.quit.where((whole.death == "yes") | (whole.index % 4 == 0)))
+    data = cohorts.two_phase()
     quits = (data.quit == "yes").where(data.quit.notna()).astype(float)
     expected = quits.groupby([data.sex, data.death]).transform("mean").mean()
     res = cf.ceg("death ~ sex > quit", data, missing="mar", prior_size=1e-6).fit(
@@ -38,7 +36,8 @@ def test_a_two_phase_study_has_the_estimate_of_its_closed_form():
     )
     assert res.conditional.probability({"quit": "yes"}).mean == pytest.approx(expected, abs=5e-5)
     share = res.probability({"quit": "yes"})
-    assert share.mean == pytest.approx(expected, abs=share.se / 4)
+    tilted = cf.ceg("death ~ sex > quit", data).fit().sensitivity({"quit": "yes"}, odds_ratios=[1])
+    assert [share.mean, *tilted["mean"]] == pytest.approx([expected] * 2, abs=share.se / 4)
 
 
 def test_sensitivity_at_odds_ratio_one_is_the_mar_estimate(wilms):

@@ -75,27 +75,27 @@ def test_variables_that_go_missing_together_are_reported_together():
     assert [row[0] for row in result.summary().tables[0].rows] == ["hbp and diabetes"]
 
 
-def test_a_skipped_question_is_spotted_and_the_hint_works(shared):
-    data = cohorts.read(shared, "nhanes")
-    hint = 'when(smoke_now, smoke100 == "yes")'
-    plain = diagnostics("diabetes ~ smoke100 > smoke_now", data)
-    assert plain.tests.loc["smoke_now", "verdict"] == "not testable"
+def test_a_skipped_question_is_spotted_and_the_hint_works():
+    data = cf.datasets.load("opt")
+    hint = 'when(prev_preterm, prev_pregnancy == "yes")'
+    plain = diagnostics("preterm ~ prev_pregnancy > prev_preterm", data)
+    assert plain.tests.loc["prev_preterm", "verdict"] == "not testable"
     assert f"skipped question. If so, write {hint}" in words(plain.summary())
-    model = cf.ceg(f"diabetes ~ smoke100 > {hint}", data)
-    assert "smoke_now" not in model.fit().mar_diagnostics().tests.index
-    assert "smoke_now" not in model.missing_patterns()
-    assert ["smoke_now", "2,056", "0", "0.0", "2,598"] in model.missing_table().tables[0].rows
+    model = cf.ceg(f"preterm ~ prev_pregnancy > {hint}", data)
+    assert "prev_preterm" not in model.fit().mar_diagnostics().tests.index
+    assert "prev_preterm" not in model.missing_patterns()
+    assert ["prev_preterm", "611", "0", "0.0", "212"] in model.missing_table().tables[0].rows
 
 
-def test_sampling_on_the_outcome_is_not_called_mnar(shared):
-    text = words(cohort(shared, "nwtco").summary())
+def test_sampling_on_the_outcome_is_not_called_mnar():
+    text = words(diagnostics("death ~ sex > quit", cohorts.two_phase()).summary())
     assert "evidence against MAR" in text and "it may still be MAR given the outcome" in text
     assert "the outcome decides who is measured" in text and "MNAR" not in text
 
 
-def test_three_outcome_levels_are_all_shown(shared):
-    text = words(cohort(shared, "pbc").summary())
-    assert all(level in text for level in ("status = transplant", "alive: ", "dead: "))
+def test_three_outcome_levels_are_all_shown():
+    text = words(diagnostics("income ~ sex > hbp", cf.datasets.load("nhefs")).summary())
+    assert all(level in text for level in ("income = high", "low: ", "middle: "))
 
 
 def test_a_missing_outcome_is_not_testable_unless_it_is_a_level(shared):
