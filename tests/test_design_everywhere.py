@@ -125,8 +125,8 @@ def test_weights_give_the_estimates_of_counts(name, missing):
         res = fit(sample, missing)
         return np.asarray(POINTS[name](res) if name in POINTS else ESTIMATES[name](res)[:, 0])
 
-    unweighted = np.abs(estimate("plain") - estimate("counts")).max()
-    assert np.abs(estimate("survey") - estimate("counts")).max() < unweighted / 3
+    plain, counts, survey = map(estimate, ("plain", "counts", "survey"))
+    assert np.abs(survey - counts).max() < np.abs(plain - counts).max() / 3
 
 
 @pytest.mark.parametrize("missing", ["node", "mar"])
