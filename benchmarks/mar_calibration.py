@@ -37,6 +37,9 @@ NULLS = {
     "9 strata, n = 500, three outcome levels": strata(9, 500, levels=3),
     "12 earlier variables, n = 500": lambda rng: simulate.deep(rng, 12, 500),
     "The same, 3% risk and 1.5% missing": lambda rng: simulate.deep(rng, 12, 500, rarity=3.3),
+    "An interaction among 12, n = 1,000": lambda rng: simulate.interacting(rng, 12, 1000),
+    "An interaction among 16, n = 8,000": lambda rng: simulate.interacting(rng, 16, 8000),
+    "Nine small interactions, n = 3,000": lambda rng: simulate.entangled(rng, 3000, 0.25),
     "Depends on a later predictor, n = 2,000": fixed(
         "y ~ a > x > z", simulate.later_predictor, 2000
     ),

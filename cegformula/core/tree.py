@@ -6,7 +6,7 @@ import unicodedata
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import combinations, groupby, product
+from itertools import chain, combinations, groupby, pairwise, product
 from typing import Any, Literal
 
 import numpy as np
@@ -239,11 +239,11 @@ class Tree:
 
     def paths(self, nodes: Sequence[int], codes: np.ndarray) -> list[Path]:
         """Rows of codes, with a column for each of `nodes`, as tuples of edge labels."""
-        labels = [self.nodes[j].labels for j in nodes]
-        return [
-            tuple(names[code] for names, code in zip(labels, row, strict=True) if code >= 0)
-            for row in codes.tolist()
-        ]
+        own = [self.nodes[j].labels for j in nodes]
+        labels = np.fromiter(chain.from_iterable(own), dtype=object)
+        taken, starts = codes >= 0, np.cumsum([0, *map(len, own)])[:-1]
+        edges, ends = labels[(codes + starts)[taken]].tolist(), taken.sum(axis=1).cumsum().tolist()
+        return [tuple(edges[start:end]) for start, end in pairwise([0, *ends])]
 
     def reordered(self, order: Sequence[int]) -> Tree:
         return replace(self, nodes=tuple(self.nodes[j] for j in order))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from itertools import compress
 
 import numpy as np
 
@@ -10,17 +11,42 @@ from cegformula.core.counts import Finer, sum_by
 from cegformula.diagnostics import stratified
 from cegformula.diagnostics.sample import Sample
 from cegformula.diagnostics.score import Score
-from cegformula.stats import regression
+from cegformula.stats import interactions, regression
 from cegformula.stats.splines import linear_spline
 
 _MOST_FITTED_PER_RESPONSE = 4000
+# Rows times coefficients squared: more crosses more of the nodes, and takes longer.
+_WORK = 2e8
+# Each coefficient of an interaction needs so many events and missing rows. Fewer would cost power.
+_ROWS_PER_COEFFICIENT = 8
 
 
-def main_effects(sample: Sample, rng: np.random.Generator) -> Score:
+def by_regression(sample: Sample, rng: np.random.Generator) -> Score:
     """For adding "is missing" to a regression of the response on the sample's nodes."""
-    design = regression.design(sample.columns)
+    design = sample.regressors
     fitted = _fitted(design, sample.response, sample.responses, sample.weights, rng)
     return _score(sample.weights, sample.response, fitted, sample.missing, design)
+
+
+def with_interactions(sample: Sample) -> Sample:
+    """With as many interactions as the rows can bear, the likeliest first.
+
+    One that is left out misleads the test only if it acts on both the response and being missing,
+    so either may speak for it, as in Belloni, Chernozhukov and Hansen's (2014) double selection.
+    """
+    example, stratum = sample.strata
+    codes, people = sample.columns[example], sample.people
+    main, room = regression.MainEffects.of(codes), people.sum()
+    variance: dict[tuple[int, ...], float] = {}
+    for level in (sample.response, sample.missing * 1):
+        counts = sum_by(stratum, people[:, None] * np.eye(level.max() + 1)[level])
+        room = min(room, people.sum() - counts.sum(axis=0).max())
+        terms, penalty = interactions.prior(main, codes, counts, _WORK)
+        for columns, own in zip(terms.crossed, 1 / penalty[terms.ends[:-1]], strict=True):
+            variance[columns] = max(own, variance.get(columns, own))
+    likeliest = sorted(variance, key=variance.__getitem__, reverse=True)
+    used = np.cumsum([terms.width(columns) for columns in likeliest])
+    return replace(sample, crossed=tuple(compress(likeliest, used * _ROWS_PER_COEFFICIENT <= room)))
 
 
 def finer_curves(sample: Sample, finer: Finer, binned: list[str]) -> np.ndarray:
@@ -36,7 +62,7 @@ def with_curves(
 ) -> Score:
     """Given the `finer_curves` too; `by_stratum` makes each stratum a group."""
     weights, missing, response = sample.weights, sample.missing, sample.response
-    design = np.hstack([regression.design(sample.columns), curves])
+    design = np.hstack([sample.regressors, curves])
     fitted = _fitted(design, response, sample.responses, weights, rng)
     if not by_stratum:
         return _score(weights, response, fitted, missing, design)

@@ -2,20 +2,22 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
 from cegformula.core.counts import Finer, distinct
+from cegformula.core.design import Design
 from cegformula.diagnostics import adjusted, logrank, stratified
-from cegformula.diagnostics.linearised import LinearisedScore
 from cegformula.diagnostics.sample import Sample
 from cegformula.diagnostics.score import Score
-from cegformula.stats import regression
 
 _LEAST_SHARE_MATCHED = 0.8
 _SPARSE_STRATUM = 10
 _RISK_GROUPS = 10
+_SUSPECT = 0.1  # the largest level at which anyone tests
 _LEAST_RESIDUAL = 0.02  # a row that was all but sure to be missing has nothing to be compared with
 
 
@@ -26,7 +28,7 @@ class MARTest:
     `observed` and `expected` are the response's shares among the `compared` missing rows, and
     among the `similar` recorded ones. `information` is the effective number of missing rows, and
     `precision` that of the log odds ratio. `coarse_pvalue` is the p-value before the exact values
-    of `refined_by` were allowed for.
+    of `refined_by` were allowed for. The model had the interactions in `crossed`, as in `Sample`.
     """
 
     pvalue: float
@@ -41,6 +43,7 @@ class MARTest:
     expected: np.ndarray
     coarse_pvalue: float = np.nan
     refined_by: tuple[str, ...] = ()
+    crossed: tuple[tuple[int, ...], ...] = ()
 
 
 def mar_test(sample: Sample, rng: np.random.Generator) -> tuple[MARTest | None, np.ndarray]:
@@ -50,29 +53,26 @@ def mar_test(sample: Sample, rng: np.random.Generator) -> tuple[MARTest | None, 
         return None, context
     if _can_stratify(sample.tables):
         return _by_strata(sample, rng), context
-    score = adjusted.main_effects(sample, rng)
-    foreseen = sample.missing & (score.residual < _LEAST_RESIDUAL)
-    context = np.where(foreseen, _RISK_GROUPS + 1, _risk_groups(score))
-    return _by_model(sample, score, np.flatnonzero(sample.missing & ~foreseen)), context
+    test, context = _by_model(sample, rng)
+    # Interactions are dear to look for, and matter where they might explain a difference away.
+    if test is not None and test.pvalue < _SUSPECT:
+        return _by_model(adjusted.with_interactions(sample), rng)
+    return test, context
 
 
 def refined(
     test: MARTest, sample: Sample, finer: Finer, binned: list[str], rng: np.random.Generator
 ) -> MARTest:
     """Bins leave part of an effect in the response, so a difference must also hold within them."""
+    sample = replace(sample, crossed=test.crossed)
     curves = adjusted.finer_curves(sample, finer, binned)
-    if sample.records.steps.any():
-        other = _over_time(sample, test.by_model, curves)
-        p, log_bf = other.pvalue(), other.log_bayes_factor()
-    elif not sample.records.design.is_simple:
-        score = adjusted.with_curves(sample, curves, not test.by_model, rng)
-        other = score.linearised(sample.records.design)
-        p, log_bf = other.pvalue(), other.log_bayes_factor()
-    else:
-        score = adjusted.with_curves(sample, curves, not test.by_model, rng)
-        p, log_bf = score.common_pvalue(), score.log_bayes_factor()
-        if score.group.any():
-            p = stratified.combine(p, score.varying_pvalue())
+
+    def pvalue(score: Score) -> float:
+        shared = score.common_pvalue()
+        return stratified.combine(shared, score.varying_pvalue()) if score.group.any() else shared
+
+    score = partial(adjusted.with_curves, sample, curves, not test.by_model, rng)
+    p, log_bf, _ = _evidence(sample, sample.records.design, score, pvalue, test.by_model, curves)
     return replace(
         test,
         pvalue=float(np.fmax(test.pvalue, p)),
@@ -99,12 +99,7 @@ def _by_strata(sample: Sample, rng: np.random.Generator) -> MARTest | None:
     score = Score.of_strata(
         design, group, sample.missing[telling], sample.response[telling], sample.responses
     )
-    if sample.records.steps.any():
-        evidence = _evidence(_over_time(sample, by_model=False))
-    elif design.is_simple:
-        evidence = stratified.pvalue(tables, rng), score.log_bayes_factor(), 1.0
-    else:
-        evidence = _evidence(score.linearised(design))
+    evidence = _evidence(sample, design, lambda: score, lambda _: stratified.pvalue(tables, rng))
     matched = (tables.sum(axis=2) > 0).all(axis=1)
     totals = sample.totals(2 * stratum + sample.missing, 2 * len(tables))
     recorded, missing = totals.reshape(tables.shape)[matched].swapaxes(0, 1)
@@ -122,20 +117,19 @@ def _by_strata(sample: Sample, rng: np.random.Generator) -> MARTest | None:
     )
 
 
-def _by_model(sample: Sample, score: Score, compared: np.ndarray) -> MARTest | None:
+def _by_model(sample: Sample, rng: np.random.Generator) -> tuple[MARTest | None, np.ndarray]:
+    score = adjusted.by_regression(sample, rng)
+    foreseen = sample.missing & (score.residual < _LEAST_RESIDUAL)
+    context = np.where(foreseen, _RISK_GROUPS + 1, _risk_groups(score))
+    compared = np.flatnonzero(sample.missing & ~foreseen)
     if not len(compared) or np.isnan(p := score.common_pvalue()):
-        return None
-    if sample.records.steps.any():
-        evidence = _evidence(_over_time(sample, by_model=True))
-    elif sample.records.design.is_simple:
-        evidence = p, score.log_bayes_factor(), 1.0
-    else:
-        evidence = _evidence(score.linearised(sample.records.design))
+        return None, context
+    evidence = _evidence(sample, sample.records.design, lambda: score, lambda _: p, by_model=True)
     variance = score.weights * adjusted.variance(score.fitted)
     information = variance @ score.residual**2 / variance.sum() * score.weights.sum()
     excess = (score.weights * score.residual) @ (sample.shares - score.fitted)
     observed, people = sample.risks(compared), sample.people[compared].sum()
-    return MARTest(
+    test = MARTest(
         *evidence,
         by_model=True,
         compared=people,
@@ -144,19 +138,34 @@ def _by_model(sample: Sample, score: Score, compared: np.ndarray) -> MARTest | N
         precision=score.covariance.max() / evidence[2],
         observed=observed,
         expected=np.clip(observed - excess / information, 0, 1),
+        crossed=sample.crossed,
     )
+    return test, context
 
 
-def _over_time(sample: Sample, by_model: bool, *curves: np.ndarray) -> LinearisedScore:
-    stratum, columns = sample.strata[1], [np.zeros((len(sample.record), 0)), *curves]
-    if by_model:
-        stratum = np.zeros_like(stratum)
-        columns.append(regression.design(sample.columns)[:, 1:])
-    return logrank.score(sample, stratum, np.hstack(columns))
+def _evidence(
+    sample: Sample,
+    design: Design,
+    score: Callable[[], Score],
+    pvalue: Callable[[Score], float],
+    by_model: bool = False,
+    curves: np.ndarray | None = None,
+) -> tuple[float, float, float]:
+    """The p-value, log Bayes factor and design effect, by the test that suits the study.
 
-
-def _evidence(score: LinearisedScore) -> tuple[float, float, float]:
-    return score.pvalue(), score.log_bayes_factor(), score.design_effect
+    `score` is that of the records in `design`, and `pvalue` its test among independent rows.
+    """
+    if sample.records.steps.any():
+        stratum = np.zeros_like(sample.record) if by_model else sample.strata[1]
+        columns = sample.regressors[:, 1:] if by_model else np.zeros((len(stratum), 0))
+        if curves is not None:
+            columns = np.hstack([curves, columns])
+        test = logrank.score(sample, stratum, columns)
+    elif design.is_simple:
+        return pvalue(own := score()), own.log_bayes_factor(), 1.0
+    else:
+        test = score().linearised(design)
+    return test.pvalue(), test.log_bayes_factor(), test.design_effect
 
 
 def _risk_groups(score: Score) -> np.ndarray:

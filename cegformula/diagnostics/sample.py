@@ -13,7 +13,8 @@ from cegformula.core.records import Records
 from cegformula.core.tree import Tree
 from cegformula.diagnostics.stratified import tabulate
 from cegformula.incomplete.gaps import Gap
-from cegformula.stats.regression import telling_columns
+from cegformula.stats.interactions import Terms
+from cegformula.stats.regression import MainEffects, telling_columns
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,7 +22,8 @@ class Sample:
     """The `records` where the question was asked and the response is known, numbered `record`.
 
     `codes` has a column for each of `nodes`, and `response` is a code below `responses`. The
-    `telling` columns say all that the others do.
+    `telling` columns say all that the others do, and a regression crosses the sets of them in
+    `crossed`.
     """
 
     nodes: list[int]
@@ -32,6 +34,7 @@ class Sample:
     response: np.ndarray
     responses: int
     telling: list[int]
+    crossed: tuple[tuple[int, ...], ...] = ()
 
     @classmethod
     def of(cls, tree: Tree, cells: Cells, gap: Gap, nodes: list[int], response: int) -> Sample:
@@ -60,6 +63,11 @@ class Sample:
     @cached_property
     def columns(self) -> np.ndarray:
         return self.codes.T[self.telling].T
+
+    @property
+    def regressors(self) -> np.ndarray:
+        """The first column is the intercept."""
+        return Terms(MainEffects.of(self.columns), self.crossed).design(self.columns)
 
     @cached_property
     def strata(self) -> tuple[np.ndarray, np.ndarray]:

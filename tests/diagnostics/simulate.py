@@ -5,6 +5,7 @@ import pandas as pd
 from scipy.special import expit
 
 import cegformula as cf
+from cegformula.diagnostics.findings import examine
 
 SURVIVAL = {"mild": 0.9, "severe": 0.6}
 SEVERE = np.array([0.2, 0.3, 0.45])  # by birth weight
@@ -21,6 +22,14 @@ FIGURES = {
 def diagnostics(formula, data, **options):
     """Verdicts don't depend on the staging, so take the quickest one."""
     return cf.ceg(formula, data, **options).fit(staging="saturated").mar_diagnostics()
+
+
+def regressors(formula, data, **options):
+    """The earlier binary variables as signs, and the products of them that the MAR test chose."""
+    fit = cf.ceg(formula, data, **options).fit(staging="saturated")._fit
+    signs = 2.0 * data.filter(regex="^a").to_numpy() - 1
+    crossed = examine(fit, 0.05)[0].test.crossed
+    return np.column_stack([signs, *(signs[:, list(each)].prod(axis=1) for each in crossed)])
 
 
 def coin(rng, p, n=None):
@@ -65,6 +74,27 @@ def deep(rng, width, n, effect=0.0, rarity=0.0):
     names = [f"a{i}" for i in range(width)]
     data = pd.DataFrame(earlier, columns=names).assign(x=blank(x, missing), y=y)
     return f"y ~ {' > '.join(names)} > x", data
+
+
+def interacting(rng, width, n, effect=0.0):
+    """As `deep`, but two variables act only together, on both the blanks and the outcome."""
+    earlier = rng.integers(2, size=(n, width))
+    both, lean = earlier[:, 2] * earlier[:, -1], 0.3 * (earlier[:, :4] - 0.5).sum(axis=1)
+    missing = coin(rng, expit(-2 + 2 * both - lean))
+    y = coin(rng, expit(-1.5 + 1.8 * both + lean + effect * missing))
+    names = [f"a{i}" for i in range(width)]
+    data = pd.DataFrame(earlier, columns=names).assign(x=blank(coin(rng, 0.4, n), missing), y=y)
+    return f"y ~ {' > '.join(names)} > x", data
+
+
+def entangled(rng, n, sd):
+    """Nine pairs of eight variables interact a little, alike on the blanks and on the outcome."""
+    earlier = rng.integers(3, size=(8, n))
+    pairs = [(i, j) for i in range(8) for j in range(i) if (i + j) % 3 == 0]
+    lean = sum(rng.normal(0, sd, (3, 3))[earlier[i], earlier[j]] for i, j in pairs)
+    data = pd.DataFrame(earlier.T).add_prefix("a").astype("category")
+    data["x"] = blank(coin(rng, 0.4, n), coin(rng, expit(lean - 1.3)))
+    return f"y ~ {' > '.join(data)}", data.assign(y=coin(rng, expit(lean - 1)))
 
 
 def clustered(rng, clusters, size, effect=0.0):

@@ -35,7 +35,7 @@ def test_tied_times_get_statsmodels_stratified_log_rank_test():
 def test_a_deep_tree_gets_the_score_test_of_a_cox_model():
     formula, data = simulate.followed(np.random.default_rng(0), 600, effect=0.5, width=12)
     time, status = data["time"].clip(upper=2), data["status"] & (data["time"] <= 2)
-    columns = data.iloc[:, :13].assign(x=data["x"].isna()).to_numpy(float)
+    columns = np.column_stack([simulate.regressors(formula, data, horizon=2), data["x"].isna()])
     null = np.append(PHReg(time, columns[:, :-1], status).fit().params, 0)
     full = PHReg(time, columns, status)
     theirs = full.score(null) @ np.linalg.solve(-full.hessian(null), full.score(null))

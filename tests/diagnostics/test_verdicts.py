@@ -58,6 +58,7 @@ def test_opposite_effects_differ_by_context(rng):
 NULLS = {
     "sparse strata": lambda rng: ("y ~ a > x", simulate.stratified(rng, 81, 300)),
     "deep": lambda rng: simulate.deep(rng, 12, 500),
+    "many small interactions": lambda rng: simulate.entangled(rng, 2000, 0.3),
     "later predictor": lambda rng: ("y ~ a > x > z", simulate.later_predictor(rng, 2000)),
     "exact age": lambda rng: ("y ~ cut(age, [60, 75]) > x", simulate.binned(rng, 5000)),
     "two incomplete": lambda rng: ("y ~ w > x", simulate.chained(rng, 2000)),
@@ -84,10 +85,12 @@ def test_a_difference_that_the_bins_made_is_explained(rng):
 @pytest.mark.parametrize("n", [500, 30_000])
 def test_a_deep_tree_gets_the_score_test_of_logistic_regression(rng, n):
     formula, data = simulate.deep(rng, 12 if n == 500 else 20, n, effect=0.7 * np.sqrt(500 / n))
-    null = sm.GLM(
-        data["y"].astype(float), sm.add_constant(data.iloc[:, :-2]), sm.families.Binomial()
+    design = sm.add_constant(simulate.regressors(formula, data))
+    null = sm.GLM(data["y"].astype(float), design, sm.families.Binomial()).fit()
+    # Ours allows for the degrees of freedom that the fit used.
+    statistic = (
+        null.score_test(exog_extra=data[["x"]].isna().to_numpy(float))[0] * null.df_resid / n
     )
-    statistic = null.fit().score_test(exog_extra=data[["x"]].isna().to_numpy(float))[0]
     result = diagnostics(formula, data)
     ours = result.tests.loc["x"]
     assert ours["method"] == "regression"

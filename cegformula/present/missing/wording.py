@@ -230,7 +230,7 @@ def _method(finding: Finding, test: MARTest, alpha: float) -> str:
     parts = [f"Similar means alike in {joined(finding.alike_in)}." if finding.alike_in else ""]
     if test.by_model:
         parts.append(
-            "Too few missing rows have an exact match, so this is a score test in a main-effects "
+            "Too few missing rows have an exact match, so this is a score test in a "
             "regression, which can miss effects that differ by context."
         )
     if test.compared < finding.n_missing - 0.5:
