@@ -113,7 +113,6 @@ def test_a_saved_fit_keeps_the_unit_of_its_time(tmp_path):
         lambda res: res.model.compare_ignorability(),
         lambda res: res.contrast(EXPOSED, UNEXPOSED, scale="conditional_odds_ratio"),
         lambda res: res.sensitivity({"b": "u"}, EVENT),
-        lambda res: res.tipping_point(EXPOSED, UNEXPOSED, EVENT),
         lambda res: res.model.fit(staging="free").coclustering("s"),
         lambda res: res.model.fit(ignorability="partial"),
     ],

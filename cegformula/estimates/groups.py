@@ -22,7 +22,6 @@ from cegformula.posterior.given import Posterior
 from cegformula.stats.curves import own_curves
 from cegformula.stats.pooling import pool_risks
 from cegformula.stats.risks import Risks, own_risks, stacked
-from cegformula.stats.shares import shared_risks, with_outcome
 
 # Whose figures a stage gets: its own rows', or the posterior's over all stagings or given one.
 Basis = Literal["own", "averaged", "conditional"]
@@ -114,9 +113,11 @@ class Groups:
         staged, event = self.fit.nodes[-1], self.fit.event
         assert event is not None
         stage = self._grouping(staged.situations, staged.stage)
-        each = [own_curves(c, event, stage(c), staged.n_stages, times) for c in self._completed]
+        own = self._pooled(
+            len(self.fit.nodes) - 1,
+            lambda cells: own_curves(cells, event, stage(cells), staged.n_stages, times),
+        )
         allowance = self.allowance(-1) if self.basis == "own" else 1.0
-        own = pool_risks(each)
         return Figures.of(own, alpha, allowance, own.mean)
 
     def risks(
@@ -138,7 +139,6 @@ class Groups:
             lambda cells: cells.codes[:, last] == event,
             self._grouping(table, group),
             max(groups, int(group.max()) + 1),
-            mixed=table.node < last,
         )
         stages = self.stage_risks(last).mean[:, event] if np.any(chosen) else None
         return Figures.of(own, alpha, np.where(chosen, self.allowance(last), 1.0), stages)
@@ -148,34 +148,22 @@ class Groups:
         root = self.fit.nodes[0].situations
         return self.risks(root, np.zeros(len(root), dtype=np.intp), alpha)[0]
 
-    def proportions(
-        self, node: int, event: OfCells, group: OfCells, groups: int, mixed: bool = True
-    ) -> Risks:
-        """`own_risks` for any event and groups, pooled over the completions of unknown values.
-
-        `mixed` says that a group may hold several of the outcome's stages.
-        """
-
-        def among(cells: Cells) -> Risks:
-            return own_risks(cells, node, event(cells), group(cells), groups)
-
-        def through_strata(cells: Cells) -> Risks:
-            """A missing outcome is censored at once, which is at random only within strata."""
-            edges = range(len(fit.tree.nodes[node].labels))
-            events = np.column_stack([event(with_outcome(cells, edge)) for edge in edges])
-            return shared_risks(cells, events, np.ones_like(events), group(cells), groups)
-
-        fit = self.fit
-        is_imputed = node == fit.tree.outcome and self._outcome_is_imputed
-        estimate = (
-            through_strata if is_imputed and mixed and fit.nodes[node].situations.timed else among
+    def proportions(self, node: int, event: OfCells, group: OfCells, groups: int) -> Risks:
+        """`own_risks` for any event and groups, pooled over the completions of unknown values."""
+        return self._pooled(
+            node, lambda cells: own_risks(cells, node, event(cells), group(cells), groups)
         )
-        risks = pool_risks([estimate(cells) for cells in self._completed])
-        if is_imputed:
-            # An imputed outcome is nobody's, so it counts towards neither n nor the events.
-            seen = among(fit.cells)
-            return replace(risks, n=seen.n, count=seen.count)
-        return risks
+
+    def _pooled(self, node: int, estimate: Callable[[Cells], Risks]) -> Risks:
+        fit, risks = self.fit, pool_risks([estimate(cells) for cells in self._completed])
+        if node != fit.tree.outcome or UNKNOWN not in fit.recorded.codes[:, -1]:
+            return risks
+        # An imputed outcome is nobody's. It counts towards neither n nor the events, and carries
+        # no curve past the last person who was seen.
+        seen = estimate(fit.cells)
+        unfollowed = np.isnan(seen.mean) & (seen.size > 0)
+        mean = np.where(unfollowed, np.nan, risks.mean)
+        return replace(risks, n=seen.n, count=seen.count, mean=mean)
 
     def intervals(self, alpha: float) -> str:
         """What the outcome's intervals are, such as "95% confidence intervals"."""
@@ -208,7 +196,7 @@ class Groups:
 
             def of_edge(edge: int) -> Risks:
                 return self.proportions(
-                    node, lambda cells: cells.codes[:, node] == edge, stage, staged.n_stages, False
+                    node, lambda cells: cells.codes[:, node] == edge, stage, staged.n_stages
                 )
 
             self._of_stages[node] = stacked([of_edge(e) for e in range(staged.prior.shape[1])])
@@ -223,10 +211,6 @@ class Groups:
             return np.where(cells.codes[:, table.node] >= 0, group[table.locate(cells.codes)], -1)
 
         return of_cells
-
-    @cached_property
-    def _outcome_is_imputed(self) -> bool:
-        return UNKNOWN in self.fit.recorded.codes[:, -1]
 
     @cached_property
     def _completed(self) -> list[Cells]:

@@ -22,7 +22,7 @@ from cegformula.incomplete.imputations import imputations
 from cegformula.stats.estimate import Estimate
 from cegformula.stats.pooling import pool_risks
 from cegformula.stats.risks import Risks
-from cegformula.stats.shares import shared_risks, with_outcome
+from cegformula.stats.shares import shared_risk
 
 # Past these many paths at once, a sum goes on with a stratified sample of them.
 MOST_PATHS = 100_000
@@ -160,14 +160,12 @@ def _through_censoring(fit: Fit, wanted: Chosen, allowed: Chosen) -> Risks:
     """A censored row's outcome is not known, so it can't simply be in a group or out of it."""
 
     def by_edge(chosen: Chosen, cells: Cells) -> np.ndarray:
-        edges = range(len(fit.tree.nodes[-1].labels))
-        return np.column_stack([matches(chosen, with_outcome(cells, e).codes) for e in edges])
+        last, edges = len(fit.nodes) - 1, range(len(fit.tree.nodes[-1].labels))
+        path = matches({j: codes for j, codes in chosen.items() if j != last}, cells.codes)
+        return np.outer(path, np.isin(edges, chosen.get(last, edges)))
 
     def among(cells: Cells) -> Risks:
-        given = by_edge(allowed, cells)
-        return shared_risks(
-            cells, by_edge(wanted, cells), given, np.where(given.any(axis=1), 0, -1), 1
-        )
+        return shared_risk(cells, by_edge(wanted, cells), by_edge(allowed, cells))
 
     return pool_risks([among(completed.cells) for completed in imputations(fit).completed])
 

@@ -50,8 +50,6 @@ def sensitivity(
         for j, codes in (question.given | question.event).items()
         if tree.nodes[j].kind == "value" and imputations.lacking[:, j].any()
     }
-    if len(named) > 1 and fit.is_timed:
-        named.pop(len(tree.nodes) - 1, None)  # a missing outcome is censored, and has no odds
     with showing(fit.options.progress):
         for ratio in track(ratios, "Shifting the missing values"):
             shifts = [Shift.of(tree, j, codes, ratio) for j, codes in named.items()]
@@ -69,7 +67,7 @@ def overall_risks(fit: Fit) -> tuple[Risks, Risks] | None:
     None if too few lack it for the two to differ, or if each wave has a risk of its own.
     """
     recorded, outcome = fit.recorded, len(fit.nodes) - 1
-    if not (recorded.codes[:, -1] < 0).any() or fit.is_timed:
+    if not (recorded.codes[:, -1] < 0).any():
         return None
     if panel_of(recorded) is not None and not recorded.has_unknown:
         return None

@@ -33,13 +33,15 @@ _MOST_EM_SWEEPS, _EM_TOLERANCE = 500, 1e-9
 
 
 class Chain:
-    """Learns each incomplete column's model from the units that it fills in."""
+    """Learns each incomplete column's model from the units that it fills in, or their `rows`."""
 
-    def __init__(self, filler: Filler, design: Design, rng: np.random.Generator) -> None:
+    def __init__(
+        self, filler: Filler, design: Design, rng: np.random.Generator, rows: Rows | None = None
+    ) -> None:
         self._filler, self._design, self._rng = filler, design, rng
         self._weight = (design.mass / design.people)[filler.units.record]
         self._models: dict[Step, LevelModel | SliceModel] = {}
-        self._rows = filler.units.rows
+        self._rows = filler.units.rows if rows is None else rows
         self.sweeps_between = 1
         size = filler.units.values.size * len(filler.steps)
         self._learns_once = filler.needs_one_sweep and size <= _MOST_VALUES_KEPT
@@ -83,6 +85,12 @@ class Chain:
                 < _EM_TOLERANCE * before.people.sum()
             ):
                 break
+        return self._rows, models
+
+    def refilled(self, rows: Rows, noise: Noise) -> tuple[Rows, Models]:
+        """One sweep of other rows of the same units, which the models learn from afresh."""
+        self._rows, self._learns_once = rows, False
+        models, _ = self._sweep(noise)
         return self._rows, models
 
     def model(self, step: Step) -> Callable[[Noise | None], Chances]:

@@ -27,6 +27,7 @@ from cegformula.incomplete.completions import (
     masks,
     unmasked_codes,
 )
+from cegformula.incomplete.follow_up import TimedSampler
 from cegformula.incomplete.sampler import Completed, Filled, Sampler
 from cegformula.incomplete.shifts import Shift
 from cegformula.incomplete.wide import WaveSampler
@@ -113,11 +114,6 @@ class Imputations:
             name = self.tree.names[shift.node]
             if not lacking[:, shift.node].any():
                 raise CEGError(f"No value of {name} is missing, so there is nothing to shift.")
-            if shift.node == self.tree.outcome and self.cells.records.outcome.is_timed:
-                raise CEGError(
-                    f"A missing {name} has no time, and counts as censored at the start, so its "
-                    "odds can't be shifted. Shift an incomplete predictor instead."
-                )
         return [shift for shift in shifts if np.ptp(shift.factors)]
 
     @cached_property
@@ -126,7 +122,8 @@ class Imputations:
 
     @cached_property
     def _sampler(self) -> Sampler | WaveSampler:
-        own = Sampler(
+        lacks_times = self.cells.records.outcome.is_timed and self.lacking[:, -1].any()
+        own = (TimedSampler if lacks_times else Sampler)(
             self.tree,
             self.cells,
             self.finer,

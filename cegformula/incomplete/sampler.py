@@ -8,13 +8,12 @@ from functools import cached_property, partial
 
 import numpy as np
 
-from cegformula.core.censoring import NO_EVENT
 from cegformula.core.counts import Cells, Finer
 from cegformula.core.priors import Prior
 from cegformula.core.progress import showing, track
 from cegformula.core.records import Records
 from cegformula.core.streams import stream
-from cegformula.core.tree import UNKNOWN, Tree
+from cegformula.core.tree import Tree
 from cegformula.incomplete.auxiliary import auxiliary, auxiliary_at, cluster_means
 from cegformula.incomplete.chain import BURN_IN, Chain
 from cegformula.incomplete.completions import (
@@ -183,9 +182,6 @@ class Sampler:
     def _recorded(self) -> Units:
         records = self.records
         codes = unmasked_codes(self.tree, self.cells.codes, self.hidden)[records.cell]
-        if UNKNOWN in codes[:, -1] and records.outcome.is_timed:
-            # A missing time is censored at once, and is not drawn.
-            codes[codes[:, -1] == UNKNOWN, -1] = NO_EVENT
         values = self._columns.values(codes, None if self.finer is None else self.finer.slices)
         numbers = self._standardised(self._auxiliary)
         serves: tuple[int, ...] = ()

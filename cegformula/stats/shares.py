@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
-
 import numpy as np
 
 from cegformula.core.counts import Cells
@@ -25,35 +23,19 @@ def outcome_shares(cells: Cells, edges: int) -> np.ndarray:
     return shares
 
 
-def with_outcome(cells: Cells, edge: int) -> Cells:
-    """The cells as they would be had they all taken one edge of the last node."""
-    codes = cells.codes.copy()
-    codes[:, -1] = edge
-    return replace(cells, codes=codes)
-
-
-def shared_risks(
-    cells: Cells, event: np.ndarray, given: np.ndarray, group: np.ndarray, groups: int
-) -> Risks:
-    """P(event | given) in each group, where either may name the outcome and the rest of the path.
+def shared_risk(cells: Cells, event: np.ndarray, given: np.ndarray) -> Risks:
+    """P(event | given), as one group, where either may name the outcome and the rest of the path.
 
     `event` and `given` have a row for each cell, and a column for each edge that its people may
-    have taken at the last node. Someone who was censored counts for a share of each edge. A cell
-    of group -1 is in none.
+    have taken at the last node. Someone who was censored counts for a share of each edge.
     """
-    edges, inside = event.shape[1], np.flatnonzero((group >= 0)[cells.records.cell])
+    edges, inside = event.shape[1], np.flatnonzero(given.any(axis=1)[cells.records.cell])
     shares, records = outcome_shares(cells, edges)[inside], cells.records.take(inside)
-    design, cell = records.design, records.cell
-    group, seen = group[cell], cells.codes[cell, -1:] == np.arange(edges)
-    among, both = given[cell], (event & given)[cell]
-    below, above = (shares * among).sum(axis=1), (shares * both).sum(axis=1)
-    n, count = (
-        np.bincount(group, design.people * (seen & own).any(axis=1), groups)
-        for own in (among, both)
-    )
-    total = np.bincount(group, design.mass * below, groups)
-    total = np.where((n > 0) & (total > 0), total, np.nan)
-    mean = np.bincount(group, design.mass * above, groups) / total
-    influence = np.nan_to_num((above - mean[group] * below) / total[group])
-    variance = design.variance(influence, group, groups)
-    return Risks(n, count, mean.clip(0, 1), variance, n, design.df(group, groups))
+    design, cell, group = records.design, records.cell, np.zeros(len(inside), dtype=np.intp)
+    sides, seen = np.array([given[cell], (event & given)[cell]]), cells.codes[cell, -1:]
+    below, above = (shares * sides).sum(axis=2)
+    n, count = (sides & (seen == np.arange(edges))).any(axis=2)[:, None] @ design.people
+    total = np.where((n > 0) & (design.mass @ below > 0), design.mass @ below, np.nan)
+    mean = design.mass @ above / total
+    variance = design.variance(np.nan_to_num((above - mean * below) / total), group, 1)
+    return Risks(n, count, mean.clip(0, 1), variance, n, design.df(group, 1))
