@@ -173,7 +173,7 @@ class CEG:
 
         Args:
             by: A node, each of whose levels gets a column.
-            min_count: Hide the counts below this, and round the others to 5.
+            min_count: Hide at least the counts below this, and round the others to 5.
         """
         return table_one(self._data, by, Disclosure(min_count))
 

@@ -9,11 +9,14 @@ International Statistical Review 51, 279-292).
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Protocol
+from typing import TYPE_CHECKING, Protocol
 
 import numpy as np
 
 from cegformula.errors import CEGError
+
+if TYPE_CHECKING:
+    from cegformula.core.survey import Survey
 
 
 class Design(Protocol):
@@ -30,6 +33,17 @@ class Design(Protocol):
     @property
     def mass(self) -> np.ndarray:
         """The population that each record stands for, scaled to add up to the people."""
+
+    @property
+    def survey(self) -> Survey | None:
+        """How the people were drawn, if the user named weights, strata or clusters."""
+
+    @property
+    def subject(self) -> str | None:
+        """The column whose rows may be one person's, if there is one."""
+
+    def subjects(self, chosen: np.ndarray) -> float:
+        """The fewest people whose rows the records that a mask picks could be."""
 
     def variance(self, influence: np.ndarray, group: np.ndarray, groups: int) -> np.ndarray:
         """Of one estimate for each group, which only that group's records influence."""
@@ -54,10 +68,14 @@ class Counts:
     people: np.ndarray
 
     is_simple = True
+    survey = subject = None
 
     @property
     def mass(self) -> np.ndarray:
         return self.people
+
+    def subjects(self, chosen: np.ndarray) -> float:
+        return float(self.people @ chosen)
 
     def variance(self, influence: np.ndarray, group: np.ndarray, groups: int) -> np.ndarray:
         return np.bincount(group, self.people * influence**2, groups)

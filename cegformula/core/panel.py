@@ -70,6 +70,17 @@ class Panel:
     def mass(self) -> np.ndarray:
         return self.persons.mass[self.person]
 
+    @property
+    def survey(self) -> Survey | None:
+        return self.persons.survey
+
+    @property
+    def subject(self) -> str:
+        return self.waves.id
+
+    def subjects(self, chosen: np.ndarray) -> float:
+        return float(self.persons.people[np.unique(self.person[chosen])].sum())
+
     def variance(self, influence: np.ndarray, group: np.ndarray, groups: int) -> np.ndarray:
         example, unit = distinct(np.array([self.person, group]).T)
         totals = np.bincount(unit, influence, len(example))

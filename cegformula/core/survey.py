@@ -59,6 +59,21 @@ class Survey:
 
     is_simple = False
 
+    @property
+    def survey(self) -> Survey | None:
+        return None if self.names == DesignNames() else self
+
+    @property
+    def subject(self) -> str | None:
+        """Nothing tells a patient's several rows from a school's."""
+        return self.names.cluster
+
+    def subjects(self, chosen: np.ndarray) -> float:
+        people = float(self.people @ chosen)
+        if self.cluster is None:
+            return people
+        return min(people, np.count_nonzero(np.bincount(self.cluster[chosen])))
+
     def variance(self, influence: np.ndarray, group: np.ndarray, groups: int) -> np.ndarray:
         total, number, stratum = self.mass * influence, self.people, self.stratum
         within: np.ndarray | float = 0.0

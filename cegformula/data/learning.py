@@ -82,7 +82,8 @@ def _with_candidates(variable: Variable, bins: Bins, data: Summaries) -> Bins:
     breaks = thresholds.candidates(quantiles, bins.right) if quantiles else []
     if quantiles and not breaks:
         # Nearly every row has the value at the closed end.
-        breaks = _breaks(variable, [quantiles[0], quantiles[1], quantiles[-1]], bins.right, data)
+        end = quantiles[-1 if bins.right else 0]
+        breaks = [thresholds.just_past(data.next_value(variable, end, below=bins.right), end)]
     return replace(bins, breaks=breaks)
 
 

@@ -8,14 +8,13 @@ from dataclasses import asdict
 import numpy as np
 
 from cegformula.core.design import whole_df
-from cegformula.core.panel import Panel
 from cegformula.core.phrasing import count
 from cegformula.core.staging import Fit
-from cegformula.core.survey import DesignNames, Survey
+from cegformula.core.survey import Survey
 
 
 def header_lines(fit: Fit) -> Iterator[tuple[str, str]]:
-    if (design := _survey(fit)) is None:
+    if (design := fit.design.survey) is None:
         return
     yield "Design", f"{_parts(design)}; {_df(design)}"
     if design.names.weights is not None:
@@ -24,7 +23,7 @@ def header_lines(fit: Fit) -> Iterator[tuple[str, str]]:
 
 def methods(fit: Fit) -> str:
     """Sentences for a manuscript, or nothing where the rows are independent."""
-    if (design := _survey(fit)) is None:
+    if (design := fit.design.survey) is None:
         return ""
     sentences = [
         f"The analysis allowed for the sampling design: {_parts(design)}.",
@@ -45,16 +44,9 @@ def methods(fit: Fit) -> str:
 
 def columns(fit: Fit) -> str:
     """The design's parts with no count, or nothing."""
-    design = _survey(fit)
+    design = fit.design.survey
     names = {} if design is None else asdict(design.names)
     return ", ".join(f"{part} ({name})" for part, name in names.items() if name is not None)
-
-
-def _survey(fit: Fit) -> Survey | None:
-    """The design that the user named. In long data it is that of the people."""
-    design = fit.design
-    design = design.persons if isinstance(design, Panel) else design
-    return design if isinstance(design, Survey) and design.names != DesignNames() else None
 
 
 def _parts(design: Survey) -> str:

@@ -3,21 +3,26 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import count as count_up
 
+import numpy as np
+
 from cegformula.core import phrasing
+from cegformula.core.counts import Cells
+from cegformula.core.tree import Node, Tree
 from cegformula.errors import check_whole
+from cegformula.present.blurring import blurred
 
 _BASE = 5
 
 
 @dataclass(frozen=True)
 class Disclosure:
-    """With a `min_count`, smaller counts are hidden, and the rest are rounded to 5.
+    """With a `min_count`, small counts are hidden, and the rest are rounded to 5.
 
-    Every count is rounded on its own, totals too, so that none can be had by subtraction.
+    Print only counts of the `cells` that this gives, or totals could give a hidden one away.
     """
 
     min_count: int | None = None
@@ -26,12 +31,33 @@ class Disclosure:
         if self.min_count is not None:
             check_whole("min_count", self.min_count, 1, ", such as 8, or None")
 
+    def cells(self, tree: Tree, cells: Cells) -> Cells:
+        return cells if self.min_count is None else blurred(tree, cells)
+
+    def tree(self, tree: Tree) -> Tree:
+        """Without the points of qcut(), which are people's own values."""
+        if self.min_count is None or not any(map(_is_cut_at_quantiles, tree.nodes)):
+            return tree
+        return replace(tree, nodes=tuple(map(_by_rank, tree.nodes)))
+
     @cached_property
     def least(self) -> int:
-        """The least count that is shown. Rounding must not print one that is below `min_count`."""
+        """The least count that is shown.
+
+        A blurred count may be one off. Even so, none below `min_count` is shown, and the hidden
+        ones are all below the number that this one is rounded to.
+        """
         if self.min_count is None:
             return 0
-        return next(n for n in count_up(self.min_count) if _rounded(n) >= self.min_count)
+        return next(n for n in count_up(self.min_count + 1) if _rounded(n) > n)
+
+    def rows(self, cells: Cells, chosen: np.ndarray) -> float:
+        """The rows in the cells that a mask picks, or 0 (hidden) if they are too few people's."""
+        n = float(cells.people @ chosen)
+        if self.min_count is None:
+            return n
+        records = cells.records
+        return n if records.design.subjects(chosen[records.cell]) >= self.least else 0
 
     def released(self, n: float) -> float:
         """The count that readers may know, or NaN if it is hidden."""
@@ -41,7 +67,14 @@ class Disclosure:
 
     def count(self, n: float) -> str:
         released = self.released(n)
-        return f"<{self.least:,}" if math.isnan(released) else phrasing.count(released)
+        return f"<{self.limit}" if math.isnan(released) else phrasing.count(released)
+
+    def total(self, cells: Cells) -> str:
+        return self.count(self.rows(cells, np.ones(len(cells.codes), dtype=bool)))
+
+    @property
+    def limit(self) -> str:
+        return f"{_rounded(self.least):,}"
 
     def share(self, share: float, some: float, n: float) -> float:
         """A share of `some` in `n` people, as their released counts give it, or NaN.
@@ -53,15 +86,34 @@ class Disclosure:
         plain = self.released(some) / self.released(n)
         return plain if math.isnan(plain) else min(plain * round(share * n / some, 9), 1)
 
-    @property
-    def note(self) -> str:
+    def note(self, cells: Cells) -> str:
         if self.min_count is None:
             return ""
-        return (
-            f"Counts under {self.least:,} are hidden, and the others are rounded to {_BASE}. "
-            "Percentages come from the rounded counts."
+        note = (
+            f"Small counts are hidden, and the others are rounded to {_BASE}, after one person may "
+            "have been added or left out. Percentages come from the rounded counts."
         )
+        if (subject := cells.records.design.subject) is not None:
+            note += f' "<{self.limit}" means fewer than {self.limit} different values of {subject}.'
+        return note
 
 
 def _rounded(n: float) -> int:
     return _BASE * math.floor(n / _BASE + 0.5)
+
+
+def _is_cut_at_quantiles(node: Node) -> bool:
+    return "qcut(" in node.term.replace(" ", "") and any(map(_is_a_bin, node.labels))
+
+
+def _is_a_bin(label: object) -> bool:
+    return isinstance(label, str) and label.startswith(("(", "[")) and label.endswith((")", "]"))
+
+
+def _by_rank(node: Node) -> Node:
+    if not _is_cut_at_quantiles(node):
+        return node
+    ranks = count_up(1)
+    return replace(
+        node, labels=tuple(f"Q{next(ranks)}" if _is_a_bin(v) else v for v in node.labels)
+    )

@@ -16,6 +16,7 @@ from cegformula.core import describe
 from cegformula.core.counts import Cells
 from cegformula.core.panel import panel_of
 from cegformula.core.phrasing import percent, risk
+from cegformula.core.staging import Fit
 from cegformula.diagnostics.findings import distinct_tests, examine
 from cegformula.estimates.groups import Figures, Groups
 from cegformula.incomplete.gaps import find_gaps, split_by_reason
@@ -30,66 +31,62 @@ LEFT_OUT = (
 )
 
 
-def people_in(cells: Cells, chosen: np.ndarray) -> float:
-    """The people in the cells that a mask picks. One who has several waves there counts once."""
-    if (panel := panel_of(cells)) is None:
-        return cells.people @ chosen
-    return panel.persons.people[np.unique(panel.person[chosen[cells.records.cell]])].sum()
-
-
 @dataclass(frozen=True, eq=False)
 class Released:
     groups: Groups
     disclosure: Disclosure
     alpha: float = 0.05
 
+    @cached_property
+    def fit(self) -> Fit:
+        """With labels that may be printed."""
+        return replace(self.groups.fit, tree=self.disclosure.tree(self.groups.fit.tree))
+
+    @cached_property
+    def counted(self) -> Cells:
+        """The cells whose counts may be printed."""
+        return self.disclosure.cells(self.fit.tree, self.fit.recorded)
+
+    def rows(self, chosen: np.ndarray) -> float:
+        return self.disclosure.rows(self.counted, chosen)
+
     def summary(self) -> Summary:
-        fit = self.groups.fit
+        fit = self.fit
         rows = [
             ("Formula", fit.tree.formula()),
-            ("Rows", f"n = {self.disclosure.count(fit.recorded.people.sum())}"),
+            ("Rows", f"n = {self.disclosure.total(self.counted)}"),
             *(("" if i else "Study", line) for i, line in enumerate(self.study())),
-            ("Release", f"{self.disclosure.note} {LEFT_OUT}"),
+            ("Release", f"{self.disclosure.note(self.counted)} {LEFT_OUT}"),
         ]
         blocks = [Table("", ("", ""), rows), *self.risk_groups(), *self.missing()]
         return Summary("Chain event graph", blocks)
 
     def study(self) -> Iterator[str]:
         """The design, the follow-up and the waves, without their counts."""
-        fit = self.groups.fit
+        fit = self.fit
         if columns := design.columns(fit):
             yield f"The analysis allowed for the sampling design: {columns}."
         if fit.is_timed:
             risks = f"{follow_up.estimator(fit)}{describe.by_horizon(fit)}"
             yield f"Risks are {risks}; {follow_up.ASSUMPTION}."
-        if (panel := panel_of(fit.recorded)) is not None:
+        if (panel := panel_of(self.counted)) is not None:
             people = self.disclosure.count(panel.persons.people.sum())
             yield f"A row is a person-wave, of {people} people, who were treated as clusters."
-            few = f"{self.disclosure.least:,}"
-            yield f'Among the groups and the missing data, "<{few}" means fewer than {few} people.'
-
-    def _of_enough(self, n: float, chosen: np.ndarray) -> float:
-        """A count of rows, or 0, which is hidden, if they are the waves of too few people."""
-        cells = self.groups.fit.recorded
-        is_few = panel_of(cells) is not None and people_in(cells, chosen) < self.disclosure.least
-        return 0 if is_few else n
 
     @cached_property
     def figures(self) -> Figures:
         """The outcome's stages, as their released counts give them. A hidden risk is NaN."""
-        fit, groups = self.groups.fit, self.groups
+        fit, groups = self.fit, self.groups
         own = groups.stage_risks(len(fit.nodes) - 1)
-        n, events, mean, variance, size, df = (
+        true_n, true_events, mean, variance, size, df = (
             part[:, fit.event]
             for part in (own.n, own.count, own.mean, own.variance, own.size, own.df)
         )
-        stage, event = fit.nodes[-1].locate(fit.recorded.codes), fit.recorded.codes[:, -1]
-        rows = [(stage == s) & (event >= 0) for s in range(len(n))]
-        n = np.array([*map(self._of_enough, n, rows)])
-        events = np.array([*map(self._of_enough, events, (r & (event == fit.event) for r in rows))])
-        shown = np.array([*map(self.disclosure.share, mean, events, n)])
+        n, events = self._blurred(true_n, None), self._blurred(true_events, fit.event)
         with np.errstate(invalid="ignore", divide="ignore"):
-            scale = np.array([*map(self.disclosure.released, n)]) / n
+            moved = mean * (events / true_events) / (n / true_n)
+            shown = np.array([*map(self.disclosure.share, moved, events, n)])
+            scale = np.array([*map(self.disclosure.released, n)]) / true_n
             effective = np.where(variance > 0, mean * (1 - mean) / variance, size) * scale
             variance = shown * (1 - shown) / effective
         rounded = replace(
@@ -97,9 +94,18 @@ class Released:
         )
         return Figures.of(rounded, self.alpha, groups.allowance(len(fit.nodes) - 1), shown)
 
+    def _blurred(self, counts: np.ndarray, edge: int | None) -> np.ndarray:
+        """Each stage's count of an edge, or of any. Those given may take in imputed rows."""
+        codes, recorded = self.counted.codes, self.fit.recorded.people
+        taken = codes[:, -1] >= 0 if edge is None else codes[:, -1] == edge
+        stage = np.where(taken, self.fit.nodes[-1].locate(codes), -1)
+        rows = np.array([self.rows(stage == s) for s in range(len(counts))])
+        imputed = counts - np.bincount(stage[: len(recorded)] + 1, recorded, len(counts) + 1)[1:]
+        return np.where(rows > 0, rows + imputed.round(6), 0)
+
     @cached_property
     def words(self) -> list[str]:
-        return stage_tables.stage_words(self.groups.fit, len(self.groups.fit.nodes) - 1)
+        return stage_tables.stage_words(self.fit, len(self.fit.nodes) - 1)
 
     @property
     def ranked(self) -> list[int]:
@@ -112,7 +118,7 @@ class Released:
         return f"{count(own.count)}/{count(own.n)}", figures
 
     def risk_groups(self) -> list[Table | Text]:
-        fit = self.groups.fit
+        fit = self.fit
         if fit.event is None:
             return []
         intervals = replace(self.groups, basis="own").intervals(self.alpha)
@@ -127,14 +133,13 @@ class Released:
         return [table, *stage_tables.unused_predictors(fit)]
 
     def missing(self) -> list[Table]:
-        fit, rows = self.groups.fit, []
-        gaps = find_gaps(fit.tree, fit.recorded.codes)
-        gaps += [part for gap in gaps for part in split_by_reason(fit.tree, fit.recorded, gap)]
+        fit, rows = self.fit, []
+        gaps = find_gaps(fit.tree, self.counted.codes)
+        gaps += [part for gap in gaps for part in split_by_reason(fit.tree, self.counted, gap)]
         gap_of = {(gap.variable, gap.reason): gap for gap in gaps}
         for found in distinct_tests(examine(fit, self.alpha)):
             gap = gap_of[found.variable, found.reason]
-            some = self._of_enough(found.n_missing, gap.missing)
-            n = self._of_enough(found.n_asked, gap.missing | gap.recorded)
+            some, n = self.rows(gap.missing), self.rows(gap.missing | gap.recorded)
             share = self.disclosure.share(some / n, some, n) if n else np.nan
             counts = f"{self.disclosure.count(some)}/{self.disclosure.count(n)}"
             is_judged = not np.isnan(share) and found.variable not in waves.speaks_for(fit)

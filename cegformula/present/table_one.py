@@ -27,6 +27,9 @@ _DAY = 86_400
 
 
 def table_one(data: Dataset, by: str | None, disclosure: Disclosure) -> Summary:
+    data = replace(
+        data, tree=disclosure.tree(data.tree), cells=disclosure.cells(data.tree, data.cells)
+    )
     table = _Cohort(data, None if by is None else data.tree.index(by), disclosure).table()
     return Summary("The cohort" if by is None else f"The cohort, by {by}", [table])
 
@@ -59,8 +62,7 @@ class _Cohort:
     disclosure: Disclosure
 
     def table(self) -> Table:
-        people = self._cells.people
-        sizes = [self.disclosure.count(people @ chosen) for chosen in self._columns.values()]
+        sizes = [self.disclosure.count(self._n(chosen)) for chosen in self._columns.values()]
         rows = [("People", self._row("n", sizes))]
         rows += [
             (self._heading(j), row)
@@ -90,6 +92,9 @@ class _Cohort:
     def _of_later_waves(self) -> set[str]:
         waves = self.data.encoder.waves
         return set() if waves is None else {*waves.lags, *waves.scheduled}
+
+    def _n(self, chosen: np.ndarray) -> float:
+        return self.disclosure.rows(self._cells, chosen)
 
     def _any(self, chosen: np.ndarray) -> bool:
         return bool(self._cells.people @ chosen)
@@ -173,8 +178,8 @@ class _Cohort:
 
         def is_shown(chosen: np.ndarray) -> bool:
             # A quartile is one person's value, so as many as may be counted must lie beyond it.
-            n = self.disclosure.released(cells.people @ (chosen & known))
-            return n >= max(4 * self.disclosure.least, 1)
+            n = cells.records.design.subjects((chosen & known)[cells.records.cell])
+            return self.disclosure.released(n) >= max(4 * self.disclosure.least, 1)
 
         def words(chosen: np.ndarray) -> str:
             # How far a quartile lies between two values would tell the count, modulo 4.
@@ -194,12 +199,12 @@ class _Cohort:
         if not self._any(among):
             return np.nan
         share = cells.weights @ (some & among) / (cells.weights @ among)
-        return self.disclosure.share(share, cells.people @ (some & among), cells.people @ among)
+        return self.disclosure.share(share, self._n(some & among), self._n(among))
 
     def _counts(self, some: np.ndarray, among: np.ndarray) -> list[str]:
         texts = []
         for chosen in self._columns.values():
-            n = self.disclosure.count(self._cells.people @ (some & chosen))
+            n = self.disclosure.count(self._n(some & chosen))
             share = self._share(some, among & chosen)
             texts.append(n if np.isnan(share) else f"{n} ({percent(share)}%)")
         return texts
@@ -225,7 +230,7 @@ class _Cohort:
         if len(self._groups) > 1:
             largest = ", the largest between two groups" if len(self._groups) > 2 else ""
             parts.append(f"SMD: absolute standardised difference{largest}.")
-        return " ".join([*parts, self.disclosure.note]).strip()
+        return " ".join([*parts, self.disclosure.note(self._cells)]).strip()
 
 
 def _written(quartiles: np.ndarray, dates: bool) -> list[str]:

@@ -134,6 +134,31 @@ def test_the_waves_of_a_few_people_are_hidden(tmp_path):
     data["x"] = np.where((child < 3) & (visit < 5), np.nan, (child + visit // 2) % 2)
     res = cf.ceg("y ~ arm > x", data, id="child", wave="visit").fit(staging="saturated")
     _, groups, missing = res.summary(min_count=8).tables
-    assert {tuple(row[2:]) for row in groups.rows if "arm = True" in row[1]} == {("<8/<8", "-")}
-    assert missing.rows[0][1] == "<8/1,000"
+    assert {tuple(row[2:]) for row in groups.rows if "arm = True" in row[1]} == {("<10/<10", "-")}
+    assert missing.rows[0][1] == "<10/990"  # one child is left out
     assert "too few people" in source(res, tmp_path / "a.html")
+
+
+def test_the_rows_of_a_few_clusters_are_hidden(tmp_path):
+    """Three patients give the 30 rows of one arm."""
+    patient, visit = np.divmod(np.arange(1000), 10)
+    data = pd.DataFrame({"patient": patient, "arm": patient < 3, "y": visit % 2})
+    res = cf.ceg("y ~ arm", data, cluster="patient").fit(staging="saturated")
+    summary = res.summary(min_count=8)
+    assert [row[2] for row in summary.tables[1].rows] == ["485/970", "<10/<10"]
+    assert "fewer than 10 different values of patient" in " ".join(str(summary).split())
+    assert res.model.table_one("arm", min_count=8).tables[0].rows[0][1:4] == ["1,000", "970", "<10"]
+    assert "too few people" in source(res, tmp_path / "a.html")
+
+
+@pytest.mark.parametrize("term", ["qcut(age, 3)", "cut(age)", "I(age > median(age))"])
+def test_no_point_that_was_learnt_is_printed_as_a_person_s_value(tmp_path, term):
+    person = np.arange(600) // 50
+    age = 40.1234 + 3.0071 * person
+    data = pd.DataFrame({"age": age, "arm": np.arange(600) % 2, "y": np.arange(600) % 13 < person})
+    res = cf.ceg(f"y ~ arm > {term}", data).fit(staging="saturated")
+    res.report(path := tmp_path / "a.html", exposure="age", min_count=8)
+    page = re.sub(r"<(svg|style).*?</\1>", "", path.read_text(encoding="utf-8"), flags=re.S)
+    text = page + str(res.summary(min_count=8)) + str(res.model.table_one("age", 8))
+    assert not re.search(r"\d\d\.\d{3}", text)
+    assert ("age = Q3" in text) == term.startswith("qcut")

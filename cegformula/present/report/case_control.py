@@ -43,7 +43,7 @@ def findings(fit: Fit, stages: Figures, words: Sequence[str]) -> list[str]:
 def groups(fit: Fit, stages: Figures, words: Sequence[str], disclosure: Disclosure) -> Table:
     """Each of the outcome's stages against the largest whose figures may be shown."""
     shown = np.isfinite(stages.mean)
-    reference = int(np.argmax([disclosure.released(n) for n in stages.n * shown]))
+    reference = int(np.argmax(np.where(shown, [*map(disclosure.released, stages.n)], 0)))
     rows = [
         (
             str(s),

@@ -31,17 +31,21 @@ _SOURCE = (
 
 
 def flow(fit: Fit, disclosure: Disclosure) -> Table:
-    cells, panel = fit.recorded, panel_of(fit.recorded)
-    analysed, rows = cells.people.sum(), "Rows" if panel is None else "Person-waves"
+    cells = disclosure.cells(fit.tree, fit.recorded)
+    panel, codes = panel_of(cells), cells.codes
+    analysed = disclosure.rows(cells, np.ones(len(codes), dtype=bool))
+    rows = "Rows" if panel is None else "Person-waves"
     steps = {} if panel is None else {"People": panel.persons.people.sum()}
-    if fit.rows_dropped:
+    # Two rounded totals could give their difference away, and dropped rows may be few people's.
+    if fit.rows_dropped and disclosure.min_count is None:
         steps[f"{rows} given"] = analysed + fit.rows_dropped
+    if fit.rows_dropped and (disclosure.min_count is None or fit.design.subject is None):
         steps["Dropped for missing values"] = fit.rows_dropped
     steps[f"{rows} analysed"] = analysed
-    if gaps := [gap.missing for gap in find_gaps(fit.tree, cells.codes) if gap.missing.any()]:
+    if gaps := [gap.missing for gap in find_gaps(fit.tree, codes) if gap.missing.any()]:
         if fit.tree.has_outcome:
-            steps["Of those, with an outcome"] = cells.people @ (cells.codes[:, -1] >= 0)
-        steps["Of those, with nothing missing"] = cells.people @ ~np.any(gaps, axis=0)
+            steps["Of those, with an outcome"] = disclosure.rows(cells, codes[:, -1] >= 0)
+        steps["Of those, with nothing missing"] = disclosure.rows(cells, ~np.any(gaps, axis=0))
     lines = [(step, disclosure.count(n)) for step, n in steps.items()]
     return Table("The flow of rows", ("", "n"), lines, "lr")
 
@@ -55,17 +59,18 @@ def section(
 ) -> Section:
     """`study` has the sentences on the design, the follow-up and the waves."""
     fit = groups.fit
+    cells = disclosure.cells(fit.tree, fit.recorded)
     steps = ", ".join(node.name for node in fit.tree.nodes if node.term)
     sentences = [
         f"We fitted a chain event graph (Barclay, Hutton and Smith 2014) to "
-        f"{disclosure.count(fit.recorded.people.sum())} observations, with the steps in the order "
+        f"{disclosure.total(cells)} observations, with the steps in the order "
         f"{steps}.",
         study,
         *_search(fit),
         *_estimates(groups, scale),
         effect.methods(effects) if effects else "",
         *_missingness(fit),
-        disclosure.note,
+        disclosure.note(cells),
         f"The analysis used cegformula {__version__}.",
     ]
     paragraph = Text(" ".join(filter(None, sentences)))

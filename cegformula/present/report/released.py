@@ -8,8 +8,10 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from cegformula.core import describe
+from cegformula.core.counts import Cells
 from cegformula.core.tree import matches
-from cegformula.estimates.exposure import CONDITIONAL, SCALES
+from cegformula.estimates.exposure import CONDITIONAL, SCALES, Estimand
+from cegformula.incomplete.gaps import find_gaps
 from cegformula.present import released
 from cegformula.present.disclosure import Disclosure
 from cegformula.present.plots import chart
@@ -39,7 +41,8 @@ _STEPS = np.outer(10.0 ** np.arange(-3, 3), [1, 2, 5]).ravel()
 def document(
     results: CEGResults, exposure: str | None, scale: str, disclosure: Disclosure
 ) -> Document:
-    fit, view = results._fit, released.Released(results._groups, disclosure)
+    view = released.Released(results._groups, disclosure)
+    fit = view.fit
     effects = ExposureEffects.of(fit, exposure, scale)
     groups: list[Block] = [*view.risk_groups()]
     if scale == CONDITIONAL:
@@ -51,7 +54,7 @@ def document(
     study = " ".join(view.study())
     return Document(
         title(fit, exposure, scale),
-        f"{results.formula}. {disclosure.note} {released.LEFT_OUT}",
+        f"{results.formula}. {disclosure.note(view.counted)} {released.LEFT_OUT}",
         [
             Section(
                 "cohort",
@@ -102,21 +105,30 @@ def _effects(effects: ExposureEffects, disclosure: Disclosure) -> Iterator[Block
 
 def _steps(effects: ExposureEffects, arm: int, disclosure: Disclosure) -> dict[str, float]:
     """What to round each analysis to, if its own rows are enough for it to be shown at all."""
-    asked, cells = effects.pairs[arm], effects.asked.fit.recorded
+    asked = effects.pairs[arm]
+    cells = disclosure.cells(asked.fit.tree, asked.fit.recorded)
     outcome, event = cells.codes[:, -1], cells.codes[:, -1] == asked.fit.event
     rows = {ALL_ROWS: outcome >= 0}
-    if COMPLETE_CASES in effects.analyses and effects.main.incomplete >= disclosure.least:
+    if COMPLETE_CASES in effects.analyses and disclosure.rows(cells, _incomplete(asked, cells)):
         rows[COMPLETE_CASES] = asked.rows(cells, "recorded")
     steps = {}
     for analysis, used in rows.items():
         arms = [used & matches(own, cells.codes) for own in asked.arms]
         corners = [own & y for own in arms for y in (event, ~event)]
-        if min(released.people_in(cells, corner) for corner in corners) >= disclosure.least:
+        if all(disclosure.rows(cells, corner) for corner in corners):
             # A finer figure would give the exact counts back.
             divisors = arms if asked.scale == "difference" else corners
             worth = 100 * 5 / min(disclosure.released(cells.people @ own) for own in divisors)
             steps[analysis] = _STEPS[np.searchsorted(_STEPS, worth)]
     return steps
+
+
+def _incomplete(asked: Estimand, cells: Cells) -> np.ndarray:
+    """The cells that lack the exposure, a confounder or the outcome."""
+    tree = asked.fit.tree
+    used = {tree.nodes[j].variable for j in (*asked.exposure, *asked.adjusted, -1)}
+    gaps = [gap.missing for gap in find_gaps(tree, cells.codes) if gap.variable in used]
+    return np.any([np.zeros(len(cells.codes), dtype=bool), *gaps], axis=0)
 
 
 def _coarse(estimate: Estimate, step: float) -> str:
@@ -134,7 +146,7 @@ def _plot(view: released.Released) -> Axes:
     shown = [stage for stage in view.ranked if np.isfinite(view.figures.mean[stage])]
     rows = [chart.Row(view.words[stage], view.cells(stage)) for stage in shown]
     fitting = chart.fitting(rows)
-    label = f"Risk of {describe.event(view.groups.fit)} (%)"
+    label = f"Risk of {describe.event(view.fit)} (%)"
     note = chart.left_out(fitting, len(rows), "groups").strip()
     ax, y = chart.row_axes(None, rows[:fitting], ("events/n", "% (95% interval)"), label, note)
     mean, lower, upper = 100 * np.array(view.figures[shown[:fitting]].interval)
