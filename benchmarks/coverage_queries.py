@@ -1,6 +1,6 @@
 """How often the 95% intervals of `probability` and `contrast` cover a known truth.
 
-Run as `python -m benchmarks.coverage_queries [probability | contrast | bins] [--repeats N]`.
+Run as `python -m benchmarks.coverage_queries [probability | contrast | bins | odds] [--repeats N]`.
 """
 
 import argparse
@@ -111,6 +111,39 @@ def bins(repeats, rng):
     table(["Rows", "Coverage", "Of the bins alone", "Bias", "Of the bins alone"], rows)
 
 
+def case_control(kind, n, effect, repeats, rng):
+    """The conditional odds ratio's coverage, and the median error of its logarithm.
+
+    Age confounds within its bins, in a "line" or a "U". "many" adds a second such confounder, and
+    makes 96 strata.
+    """
+    terms = "cut(age, [50]) > sex"
+    if kind == "many":
+        terms = "cut(age, [40, 60]) > cut(bmi, [25, 30]) > cut(noise, [0]) > sex > c > d"
+    found = []
+    for _ in range(repeats):
+        data = pd.DataFrame(rng.integers(2, size=(6 * n, 3)), columns=["sex", "c", "d"])
+        age, bmi, noise = rng.uniform(20, 80, 6 * n), *rng.normal(size=(2, 6 * n))
+        lean = ((age - 50) / 17) ** 2 - 1 if kind == "U" else (age - 50) / 12
+        lean += 0.4 * data["sex"] + (0.6 * bmi if kind == "many" else 0)
+        a = rng.random(6 * n) < expit(lean - 0.5)
+        y = rng.random(6 * n) < expit(lean + effect * a - 2.3)
+        data = data.assign(age=age, bmi=27 + 5 * bmi, noise=noise, a=a, y=y)
+        res = cf.ceg(f"y ~ {terms} > a", data.groupby("y").head(n // 2), max_parents=0).fit()
+        own = res.contrast({"a": True}, {"a": False}, scale="conditional_odds_ratio")
+        found.append([covers(own, np.exp(effect)), own.mean])
+    covered, ratios = np.transpose(found)
+    return covered.mean(), np.log(np.median(ratios)) - effect
+
+
+def odds_ratios(repeats, rng):
+    rows = []
+    for setting in itertools.product(("line", "U", "many"), (200, 1_000), (0, 0.8)):
+        covered, bias = case_control(*setting, 5 * repeats, rng)
+        rows.append([*setting, _percent(covered), f"{bias:.3f}"])
+    table(["Confounding", "Rows", "Log odds ratio", "Coverage", "Median bias"], rows)
+
+
 def _percent(share):
     return f"{100 * share:.0f}"
 
@@ -150,7 +183,7 @@ def contrasts(repeats, rng):
 
 
 def main():
-    parts = {"probability": probabilities, "contrast": contrasts, "bins": bins}
+    parts = {"probability": probabilities, "contrast": contrasts, "bins": bins, "odds": odds_ratios}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("part", nargs="?", choices=parts)
     parser.add_argument("--repeats", type=int, default=40, help="samples of each kind of truth")

@@ -111,6 +111,8 @@ def _open(
 def _learned(plan: Plan, source: Source, horizon: Any, notes: Notes) -> Plan:
     """With its cut points, summaries and horizon fixed."""
     plan = replace(plan, variables={k: learn(v, source, notes) for k, v in plan.variables.items()})
+    decoded = (name for name, v in plan.variables.items() if source.reader.holds_levels(v))
+    plan = replace(plan, decoded=tuple(decoded))
     if timed := plan.timed:
         return plan.with_variable(learn_times(timed, horizon, source.reader, source))
     if horizon is not None:

@@ -64,7 +64,10 @@ class Encoder:
 
     def numbers(self, frame: pd.DataFrame, name: str) -> np.ndarray:
         """A binned variable's values before they are cut, with NaN for missing."""
-        return self._reader(frame).numbers(self.variables[name])[0]
+        reader, variable = self._reader(frame), self.variables[name]
+        if variable.measurement is None or reader.holds_levels(variable):
+            return np.full(len(frame), np.nan)
+        return reader.numbers(variable.measurement)[0]
 
     def times(self, frame: pd.DataFrame, name: str) -> np.ndarray:
         """The times of follow-up that go with a status, with NaN for missing."""

@@ -16,7 +16,8 @@ class Plan:
     """The terms in the tree's order, and each variable's value term and miss() term by name.
 
     For a variable with a lag, `skipped` has a node and its edges that are too early for it, and
-    `repeats` the variable whose earlier value it is, and by how many waves.
+    `repeats` the variable whose earlier value it is, and by how many waves. The rows hold only
+    the levels of the `decoded` variables, as simulated rows do, and not the numbers behind them.
     """
 
     terms: tuple[Term, ...]
@@ -26,6 +27,7 @@ class Plan:
     variables: dict[str, Variable]
     skipped: dict[str, tuple[str, tuple[Label, ...]]] = field(default_factory=dict)
     repeats: dict[str, tuple[str, int]] = field(default_factory=dict)
+    decoded: tuple[str, ...] = ()
 
     def condition(self, name: str) -> Term | None:
         """The term whose when() says where a variable applies."""
@@ -40,8 +42,12 @@ class Plan:
 
     @property
     def sliced(self) -> list[Variable]:
-        """The binned variables, whose finer values are kept too."""
-        return [v for name in self.values if (v := self.variables[name]).bins is not None]
+        """The measurements behind bins and thresholds, whose finer values are kept too."""
+        names = [name for name in self.values if name not in self.decoded]
+        # An outcome's slices slow its imputation, and adjust for nothing unless it has a lag.
+        if self.has_outcome and not (self.repeats or self.terms[-1].variable.bins):
+            names = [name for name in names if name != self.terms[-1].name]
+        return [found for name in names if (found := self.variables[name].measurement)]
 
     def with_variable(self, variable: Variable) -> Plan:
         return replace(self, variables=self.variables | {variable.name: variable})

@@ -73,7 +73,7 @@ class Reader:
 
     def read(self, variable: Variable, indicator_only: bool = False) -> Factor:
         """A variable's levels or bins, or with `indicator_only` just True where it is recorded."""
-        decoded = self._holds_levels(variable)
+        decoded = self.holds_levels(variable)
         if decoded:
             found = self._levels(variable, variable.name)
         elif indicator_only:
@@ -165,7 +165,7 @@ class Reader:
             table = _typed(values)
         return table.take(found.codes).reset_index(drop=True)
 
-    def _holds_levels(self, variable: Variable) -> bool:
+    def holds_levels(self, variable: Variable) -> bool:
         """Whether the rows were decoded from a tree, and so hold this expression's results."""
         frame, name = self.columns.frame, variable.name
         text = frame.attrs.get(HOLDS_LEVELS, {}).get(name)

@@ -92,9 +92,11 @@ class Estimand:
 
     @property
     def binned(self) -> list[str]:
-        """The confounders that are measurements in bins."""
-        nodes = (self.fit.tree.nodes[j] for j in self.adjusted)
-        return [n.name for n in nodes if n.kind == "value" and re.search(r"\bq?cut\(", n.term)]
+        """The confounders that are measurements in bins. An old saved fit has no slices."""
+        nodes = [node for j in self.adjusted if (node := self.fit.tree.nodes[j]).kind == "value"]
+        if self.fit.finer is not None:
+            return [node.name for node in nodes if node.name in self.fit.finer.variables]
+        return [node.name for node in nodes if re.search(r"\bq?cut\(", node.term)]
 
     def adjustment(self) -> Iterator[str]:
         """In words, what is adjusted for."""

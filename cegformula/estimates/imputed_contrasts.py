@@ -78,8 +78,7 @@ def contrast(
         notes[-1] += f" The bins alone give {figure(alone.mean)}."
     if np.isnan(found.se):
         notes.append(
-            "With no event in a group, or nothing else, this ratio has no standard error. Its "
-            "interval still holds."
+            "A ratio that is 0, infinite or undefined has no standard error. Its interval holds."
         )
     if imputed:
         notes.append(_complete_cases(asked, alpha))

@@ -13,6 +13,7 @@ import pickle
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, partial, reduce
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -38,6 +39,8 @@ from cegformula.formula.vocabulary import (
     SEE_MISSING,
     SEE_NAN,
 )
+
+_TIE_GOES_BELOW = {ast.Gt: True, ast.LtE: True, ast.GtE: False, ast.Lt: False}
 
 
 def call(function: str, *arguments: Any) -> ast.Call:
@@ -132,6 +135,24 @@ class Expression:
             kinds.add(type(node))
         return not kinds.isdisjoint({ast.Constant, ast.BinOp, ast.Name})
 
+    @cached_property
+    def thresholds(self) -> tuple[Expression, list[float], bool] | None:
+        """If it compares one quantity with numbers: that, those, and whether a tie goes below."""
+        quantities, points, right = set(), set(), True
+        for node in () if self.column else ast.walk(self.tree):
+            if not isinstance(node, ast.Compare):
+                continue
+            for op, sides in zip(node.ops, pairwise([node.left, *node.comparators]), strict=True):
+                for place, (quantity, other) in enumerate((sides, sides[::-1])):
+                    if type(op) in _TIE_GOES_BELOW and (point := _number(other)) is not None:
+                        quantities.add(ast.unparse(quantity))
+                        points.add(point)
+                        right = _TIE_GOES_BELOW[type(op)] != place
+        found = [Expression(text, self.objects) for text in quantities]
+        if len(found) != 1 or set(found[0].columns) != set(self.columns):
+            return None
+        return found[0], sorted(points), right
+
     @property
     def shown(self) -> str:
         """The expression much as the formula wrote it."""
@@ -160,6 +181,15 @@ class Expression:
     def __reduce__(self) -> tuple[type, tuple[str, dict[str, Any]]]:
         # Without its lambda an expression still serves for everything but new rows.
         return type(self), (self.text, {k: v for k, v in self.objects.items() if _pickles(v)})
+
+
+def _number(node: ast.expr) -> float | None:
+    match node:
+        case ast.Constant(int(value) | float(value)) if abs(value) < 1e300:
+            return float(value)
+        case ast.UnaryOp(ast.USub(), inner) if (size := _number(inner)) is not None:
+            return -size
+    return None
 
 
 def _pickles(value: Any) -> bool:

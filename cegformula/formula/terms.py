@@ -62,6 +62,16 @@ class Variable:
     finds_cuts: bool = False
 
     @property
+    def measurement(self) -> Variable | None:
+        """The numbers behind its levels, in their bins: of cut(age, [50]), or of I(age > 50)."""
+        if self.bins is not None:
+            return self
+        if self.follow_up or self.source.thresholds is None:
+            return None
+        quantity, points, right = self.source.thresholds
+        return Variable(self.name, quantity, Bins(points, right=right), codes=self.codes)
+
+    @property
     def listed_codes(self) -> list[Any]:
         return [code for code, _ in self.codes]
 

@@ -25,9 +25,6 @@ from cegformula.core.counts import sum_by
 from cegformula.core.design import Design, whole_df
 from cegformula.stats.pooling import pool
 
-# The prior standard deviations, in log odds, of the rise in each piece of a curve: what they share,
-# and what is a piece's own. Smaller ones steady a sparse study, but leave more confounding.
-_SHARED_RISE, _OWN_RISE = 1.0, 0.5
 _MOST_STEPS, _TOLERANCE = 100, 1e-10
 
 
@@ -65,8 +62,11 @@ class CommonOddsRatio:
             return cls(np.nan, np.nan, df, sums)
         log = np.log(sums[0] / sums[1])
         if splines or not design.is_simple:
-            shared = (_SHARED_RISE * spline.sum(axis=1) for spline in splines)
-            x = np.column_stack([exposed, *shared, *(_OWN_RISE * spline for spline in splines)])
+            # The curves are as free as the data bear: few pairs would overfit them, which inflates
+            # the odds ratio. A piece's prior variance is the sum over pairs of 1 / n, per piece.
+            pieces = max(sum(spline.shape[1] for spline in splines), 1)
+            rise = np.sqrt((a + c) @ ((b + d) / n) / pieces)
+            x = np.column_stack([exposed, *(rise * spline for spline in splines)])
             return cls(*_by_pairs(stratum, x, case, design, log), df, sums)
         variance = (r / sums[0] + s / sums[1]) @ (p / sums[0] + (1 - p) / sums[1]) / 2
         return cls(log, variance, df, sums)

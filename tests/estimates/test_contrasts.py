@@ -46,6 +46,25 @@ def test_a_measurement_is_adjusted_for_within_its_bins(nhefs):
     assert f"alone give {np.subtract(*by_hand(nhefs, ['band', 'sex'])):.4f}" in estimate.notes[-1]
 
 
+@pytest.mark.parametrize("scale", ["difference", "conditional_odds_ratio"])
+@pytest.mark.parametrize(
+    ("term", "binned"),
+    [
+        ("I(age > 50)", "cut(age, [50])"),
+        ("I(50 > age)", "cut(age, [50], right=False)"),
+        ("I(age > median(age))", "qcut(age, 2)"),
+        ("np.where(age <= 50, 'young', 'old')", "cut(age, [50])"),
+    ],
+)
+def test_a_threshold_is_adjusted_for_as_its_bins_are(nhefs, term, binned, scale):
+    ours, expected = (
+        cf.ceg(f"death ~ {each} > quit", nhefs).fit().contrast(*QUIT, scale=scale)
+        for each in (term, binned)
+    )
+    assert (ours.mean, ours.se) == pytest.approx((expected.mean, expected.se))
+    assert "within the bins of age" in ours.notes[-1]
+
+
 def test_age_in_wide_bins_does_not_confound_a_null_exposure():
     covered, bias = coverage_queries.within_bins(10_000, 100, np.random.default_rng(0))
     assert covered[0] >= 0.9 and abs(bias[0]) < 0.003
@@ -62,7 +81,7 @@ def test_the_slices_are_of_the_rows_as_they_were_fitted(nhefs, tmp_path):
         assert res.contrast(*QUIT) == expected
 
 
-@pytest.mark.parametrize("more", ["", "> cut(years_smoked, [20])"])
+@pytest.mark.parametrize("more", ["", "> cut(years_smoked, [20])", "> I(9 < years_smoked <= 30)"])
 def test_an_engine_adjusts_within_the_same_slices(nhefs, more):
     polars = pytest.importorskip("polars")
     data = nhefs.assign(years_smoked=nhefs["age"] * (1 + np.arange(len(nhefs)) % 7) / 9)

@@ -41,3 +41,11 @@ def test_the_seed_fixes_the_rows(mersey_fit):
 def test_a_bad_size_is_refused(mersey_fit, n):
     with pytest.raises(cf.CEGError, match="rows"):
         mersey_fit.sample(n)
+
+
+@pytest.mark.parametrize("term", ["cut(2 * age, [100])", "np.where(age > 50, 'old', 'young')"])
+def test_simulated_rows_are_fitted_by_their_levels_alone(nhefs, term):
+    formula, arms = f"death ~ {term} > quit", ({"quit": "yes"}, {"quit": "no"})
+    rows = cf.ceg(formula, nhefs).fit().sample(500)
+    expected = cf.ceg("death ~ age > quit", rows).fit().contrast(*arms)
+    assert cf.ceg(formula, rows).fit().contrast(*arms).mean == pytest.approx(expected.mean)

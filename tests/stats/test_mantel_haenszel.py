@@ -4,9 +4,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.special import expit
+from statsmodels.discrete.conditional_models import ConditionalLogit
 from statsmodels.stats.contingency_tables import StratifiedTable
 
 import cegformula as cf
+from benchmarks import coverage_queries
 
 ASKED = {"exposed": {"x": 1}, "unexposed": {"x": 0}, "scale": "conditional_odds_ratio"}
 
@@ -75,3 +77,23 @@ def test_it_is_pooled_over_imputations():
     assert res.contrast(**ASKED).mean == pytest.approx(whole.mean, rel=0.02)
     assert res.contrast(**ASKED).se > whole.se
     assert res.contrast(**ASKED, missing="recorded").mean > 1.5 * whole.mean
+
+
+@pytest.mark.parametrize("kind", ["line", "U"])
+def test_a_binned_confounder_leaves_no_bias(kind):
+    """By the bins alone, the logarithm is 0.4 and 0.7 too high. One sample's sd is 0.08."""
+    _, bias = coverage_queries.case_control(kind, 4_000, 0.8, 10, np.random.default_rng(0))
+    assert abs(bias) < 0.08
+
+
+def test_matched_pairs_give_what_conditional_logistic_regression_does():
+    rng, pair = np.random.default_rng(0), np.arange(160) // 2
+    bmi = rng.normal(27, 4, (80, 2))
+    x = rng.random((80, 2)) < expit((bmi - 27) / 3)
+    first = rng.random(80) < expit(-np.diff(bmi / 4 + 0.7 * x)[:, 0])
+    data = pd.DataFrame({"pair": pair, "bmi": bmi.ravel(), "x": 1 * x.ravel()})
+    data["y"] = 1 * np.column_stack([first, ~first]).ravel()
+    theirs = ConditionalLogit(data["y"], data[["x", "bmi"]], groups=pair).fit(disp=False)
+    ours = cf.ceg("y ~ C(pair) > cut(bmi, [60]) > x", data).fit().contrast(**ASKED)
+    assert np.log(ours.mean) == pytest.approx(theirs.params["x"], abs=theirs.bse["x"] / 2)
+    assert ours.se / ours.mean == pytest.approx(theirs.bse["x"], rel=0.15)

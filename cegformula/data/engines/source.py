@@ -137,7 +137,9 @@ class Engine:
         """Count a lone binned column on a fine grid, which saves the passes for its quantiles."""
         variables, bins = list(plan.variables.values()), _bins(plan)
         cut = plan.sliced
-        if len(cut) != 1 or cut[0].source.column not in self._inputs(variables, bins)[2]:
+        if len(cut) != 1 or cut[0] not in variables:
+            return self
+        if cut[0].source.column not in self._inputs(variables, bins)[2]:
             return self
         if self.design is not None or (grid := self._guess_grid(variable := cut[0])) is None:
             return self
@@ -167,8 +169,13 @@ class Engine:
 
     def table(self, plan: Plan, slices: Mapping[str, Slices]) -> Table:
         """A row for each group of rows that the tree, and the slices, can't tell apart."""
-        bins = _bins(plan) | {name: finer.bins for name, finer in slices.items()}
-        self._latest = self._grouped(list(plan.variables.values()), bins, screen=True)
+        variables, bins = list(plan.variables.values()), _bins(plan)
+        for measured in (v for v in plan.sliced if v.name in slices):
+            name = measured.name
+            if measured not in variables:  # a threshold is grouped by its truth and by its number
+                variables.append(replace(measured, name=(name := f"slices({name})")))
+            bins[name] = slices[measured.name].bins
+        self._latest = self._grouped(variables, bins, screen=True)
         return self._latest
 
     def _finite(self, variable: Variable) -> Any:
