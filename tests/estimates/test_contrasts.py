@@ -194,7 +194,9 @@ def test_all_against_none_is_a_huge_effect():
 def test_a_heavy_cell_with_few_rows_and_no_events_widens_the_interval():
     cells = [("a", 1, 100, 10_000), ("a", 0, 1, 100), ("b", 1, 0, 30), ("b", 0, 100, 10_000)]
     # Half of the population rests on 0 of 30, which allows 11.6%.
-    assert 0.03 < of_table(cells)("difference").ci_upper < 0.06
+    found = of_table(cells)("difference")
+    assert found.mean == pytest.approx(0.01 * 10_100 / 20_130 - 0.01)
+    assert 0.03 < found.ci_upper < 0.06
 
 
 def test_not_asked_is_told_apart_from_missing():
@@ -237,7 +239,10 @@ def test_a_group_with_no_events_still_has_an_interval():
     data = pd.DataFrame({"a": [0, 0, 1], "y": [0, 1, 0]})
     res = cf.ceg("y ~ a", data, freq_weights=[97, 3, 100]).fit()
     ratio = res.contrast({"a": 1}, {"a": 0}, scale="ratio")
-    assert ratio.mean == ratio.ci_lower == 0 and 1 < ratio.ci_upper < 10
+    assert ratio.mean == ratio.ci_lower == 0
+    # Donner and Zou's limit, from Clopper and Pearson's for 0 and for 3 of 100.
+    most, least = 1 - 0.025 ** (1 / 100), proportion_confint(3, 100, method="beta")[0]
+    assert ratio.ci_upper == pytest.approx(most / np.sqrt(least * (2 * 0.03 - least)), rel=1e-4)
     inverse = res.contrast({"a": 0}, {"a": 1}, scale="ratio")
     assert inverse.mean == inverse.ci_upper == np.inf
     assert inverse.ci_lower == pytest.approx(1 / ratio.ci_upper)
