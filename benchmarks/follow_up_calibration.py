@@ -124,6 +124,72 @@ def arms(setting, samples):
     return [*judged(found, truth), f"{np.max(found, axis=0)[-1]:.1e}"]
 
 
+@dataclass(frozen=True)
+class Mediated:
+    """A trial in which the arm changes z, and z and age change the hazard. The horizon is 1.
+
+    `drive` is the log of z's ratio of the rates of censoring, and `blank` says what the chance of
+    a missing status goes by.
+    """
+
+    rows: int
+    drive: float = 0.0
+    blank: str = ""
+    gaps: float = 0.0
+    clusters: int = 0
+
+    def sample(self, rng, n):
+        x, age, hidden = rng.integers(2, size=n), rng.uniform(-1, 1, n), rng.integers(2, size=n)
+        z, k = (rng.random(n) < 0.25 + 0.4 * x) * 1.0, rng.integers(max(self.clusters, 1), size=n)
+        shared = rng.normal(0, 0.5, self.clusters)[k] if 0 < self.clusters < n else 0
+        rate = 0.15 * np.exp(1.3 * z + 0.9 * age + 0.7 * hidden - 0.4 * x + shared)
+        dies, lost = rng.exponential(1 / rate) ** 0.8, rng.exponential(2 / np.exp(self.drive * z))
+        data = pd.DataFrame({"x": x, "z": z, "age": age, "w": 1.0 + 2 * hidden, "k": k})
+        data = data.assign(t=np.minimum(dies, lost), s=(dies < lost) * 1.0, y=-np.expm1(-rate))
+        cause = {"": -99, "z": z, "age": age % 1, "weight": hidden}[self.blank]
+        blank = rng.random(n) < 0.1 + 0.5 * cause
+        return data.assign(s=data.s.mask(blank), z=data.z.mask(rng.random(n) < self.gaps))
+
+    def truths(self):
+        """The risk difference and the risk, in a million people, each a cluster of their own."""
+        n = 1_000_000
+        data = replace(self, clusters=self.clusters and n - 1).sample(np.random.default_rng(0), n)
+        weight = data.w if self.blank == "weight" else np.ones(n)
+        one, other = (np.average(data.y, weights=weight * (data.x == x)) for x in (1, 0))
+        return one - other, (one + other) / 2
+
+    def fit(self, data):
+        design = {"weights": "w"} if self.blank == "weight" else {}
+        design |= {"cluster": "k"} if self.clusters else {}
+        formula = "Surv(t, s) ~ x > cut(age, [0]) > z"
+        return cf.ceg(formula, data, horizon=1, missing="mar", **design).fit()
+
+
+MEDIATED = {
+    "z drives censoring": Mediated(1500, drive=1.4),
+    "z drives it in 300 rows": Mediated(300, drive=1.2),
+    "z drives it faintly": Mediated(1000, drive=0.35),
+}
+BLANK = {
+    "by z": Mediated(800, blank="z"),
+    "by z, in 200 rows": Mediated(200, blank="z"),
+    "by age within its bins": Mediated(1000, blank="age"),
+    "by the weight": Mediated(1000, blank="weight"),
+    "by age, and z has gaps": Mediated(800, blank="age", gaps=0.2),
+    "by z, in 40 clusters": Mediated(1200, blank="z", clusters=40),
+}
+
+
+def mediated(setting, samples):
+    """The contrast and, where a status is missing, the overall risk."""
+    truths, found = setting.truths(), []
+    for seed in range(samples):
+        res = setting.fit(setting.sample(np.random.default_rng(1 + seed), setting.rows))
+        own = [res.contrast(*ARMS), *([res.probability({"s": 1})] if setting.blank else [])]
+        found.append(list(map(figures, own, truths)))
+    return [x for each in map(judged, zip(*found, strict=True), truths) for x in each]
+
+
 def stages(setting, samples):
     """Each stage against the true risk of its own rows, which are all censored alike."""
     covered = {"lowest": [], "highest": [], "all": []}
@@ -163,6 +229,8 @@ JUDGED = ["Truth, points", "Bias", "se / sd", "Covered"]
 PARTS = {
     "contrasts": (contrasts, SETTINGS, JUDGED),
     "arms": (arms, SMALL_ARMS, [*JUDGED, "Off the curves by"]),
+    "mediator": (mediated, MEDIATED, JUDGED),
+    "blanks": (mediated, BLANK, [*JUDGED, "Risk, %", *JUDGED[1:]]),
     "stages": (stages, SETTINGS, ["Lowest covered", "Highest", "All"]),
     "predictions": (predictions, SETTINGS, ["Worst bias, points", "Covered", "Worst person"]),
     "noise": (noise, SETTINGS, ["One stage"]),

@@ -169,6 +169,25 @@ def test_imputation_sees_how_soon_the_event_came():
         assert filled.frail[rows].mean() == pytest.approx(chance[rows].mean(), abs=0.06)
 
 
+@pytest.mark.filterwarnings("ignore:In an arm")
 def test_contrasts_cover_where_a_confounder_drives_censoring_and_hazards_cross():
     *_, covered = calibration.contrasts(calibration.Setting(500), 60)
     assert float(covered.rstrip("%")) >= 88
+
+
+def test_censoring_may_depend_on_a_node_after_the_exposure():
+    trial = calibration.Mediated(20_000, drive=1.5)
+    data = trial.sample(np.random.default_rng(0), trial.rows)
+    data = data.assign(x=data.x * (data.z == 1))  # so that z is far commoner in one arm
+    res, truth = trial.fit(data), np.diff(data.groupby("x").y.mean())[0]
+    found = res.contrast(EXPOSED, UNEXPOSED)
+    assert abs(found.mean - truth) < 2.5 * found.se
+    assert "Censoring depends on z too" in str(found)
+    assert res.effects().crude[1] > truth + 2.5 * found.se
+
+
+@pytest.mark.filterwarnings("ignore:In an arm")
+def test_a_small_arm_keeps_its_own_curve_and_an_honest_interval():
+    *_, covered, off_the_curves = calibration.arms((120, 15, (0.3, 1.0), (0.2, 1.5)), 80)
+    assert float(off_the_curves) < 1e-12
+    assert float(covered.rstrip("%")) >= 92

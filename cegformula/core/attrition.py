@@ -12,9 +12,10 @@ from scipy.special import chdtrc
 from cegformula.core.counts import sum_by
 from cegformula.core.scores import poisson_fit
 
-# A stratum keeps this many people in sight at the horizon. With fewer, a few people would stand
-# for all the rest. With more, censoring that differs in a small group is overlooked.
-_FEWEST_FOLLOWED = 5
+# A stratum keeps this many people in sight at the horizon, lest a few stand for all the rest. But
+# those who are lost fastest are the fewest there, and most need a curve of their own. So one is
+# enough where the parting gains so many nats: less would add noise, and more would leave a bias.
+_FEWEST_FOLLOWED, _CLEAR_GAIN = 5, 3.0
 # How often idle nodes are taken to drive censoring. That does no harm, but for moving a contrast
 # off the difference of its arms' own curves. A lower rate would overlook more of the real ones.
 _FALSE_ALARMS = 0.02
@@ -42,7 +43,7 @@ def strata(
 
     The level that most changes the rate of censoring is parted from the rest first, so that where
     the rows run out it is the idle columns that are left pooled. A parting that gains more than
-    `decisive` nats is made whoever is in sight.
+    `decisive` nats is made even if nobody is.
     """
     if not codes.size:
         return start
@@ -61,7 +62,8 @@ def strata(
         whole = part[..., : widths[0]].sum(axis=2, keepdims=True)
         rest = np.maximum(whole - part, 0)
         gain = poisson_fit(*part[:2]) + poisson_fit(*rest[:2]) - poisson_fit(*whole[:2])
-        allowed = (np.minimum(part[2], rest[2]) >= _FEWEST_FOLLOWED) | (gain > decisive)
+        fewest = np.where(gain > _CLEAR_GAIN, 1e-6, _FEWEST_FOLLOWED)
+        allowed = (np.minimum(part[2], rest[2]) >= fewest) | (gain > decisive)
         found[cell], done = done + own, done + groups
         parted, best = allowed.any(axis=1), np.where(allowed, gain, -np.inf).argmax(axis=1)
         cell, own = cell[parted[own]], own[parted[own]]

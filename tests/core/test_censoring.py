@@ -115,6 +115,15 @@ def test_shares_allow_for_censoring_that_one_of_many_variables_drives():
     assert outcome_shares(cells, 2)[driven, 1].mean() == pytest.approx(1 - np.exp(-2), abs=0.025)
 
 
+def test_those_who_are_lost_fastest_keep_their_own_curve_though_few_reach_the_horizon():
+    time = np.concatenate([np.linspace(0.01, 0.9, 60), [2, 2], np.linspace(0.5, 9, 100)])
+    status = np.concatenate([np.arange(60) % 4 == 0, [0, 0], np.ones(100)]).astype(int)
+    fast = np.arange(162) < 62
+    cells = followed(time, status, np.ones(162), 1, fast * 1)
+    own = cells.codes[cells.records.cell, 0] == 1
+    assert outcome_shares(cells, 2)[own, 1].mean() == pytest.approx(risks(cells, 1, by=0).mean[1])
+
+
 def test_the_cumulative_hazards_are_nelson_and_aalens():
     outcome = Censored(np.array([0, 1, 1, 2, 2]), np.array([1.0, 2.0, 3.0]))
     hazards = outcome.hazards(np.array([1, 2, 0, 1, -1]), np.ones(5))
