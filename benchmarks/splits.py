@@ -147,7 +147,8 @@ def real_cohorts(folder):
             )
             for each in (ours, theirs)
         ]
-        rules = describe.rules(res._fit, len(res.model.nodes) - 1)
+        staged = res._fit.nodes[-1]
+        rules = describe.RuleWords(res._fit.tree, staged.situations).stages(staged.splits)
         sizes = [f"{np.mean([len(set(g)) for g in each]):.1f}" for each in (ours, theirs)]
         found.append(
             [name, len(rules), sum(map(len, rules)), *sizes, f"{losses[0] / losses[1]:.3f}"]

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from itertools import pairwise
 
 BIN = re.compile(r"([(\[])(-inf|[-+.\de]+), (inf|[-+.\de]+)([)\]])")
-_WRAPPERS = ("I", "C", "when", "miss")
+_WRAPPERS = ("I", "C", "when", "miss", "cut", "qcut")
 # Each comparison's sign, and that of its opposite.
 _SIGNS = {
     ast.Lt: ("<", ">="),
@@ -36,16 +36,7 @@ def of_bins(variable: str, labels: Sequence[str]) -> str | None:
 
 def of_term(term: str) -> tuple[str, str] | None:
     """What False and True mean for a term such as `I(score >= 14)`. None for a plain column."""
-    try:
-        part = ast.parse(term, mode="eval").body
-    except SyntaxError:
-        return None
-    if isinstance(part, ast.Call) and ast.unparse(part.func).endswith("Surv"):
-        named = [given.value for given in part.keywords if given.arg in ("status", "event")]
-        part = (named or part.args)[-1]
-    while isinstance(part, ast.Call) and part.args and ast.unparse(part.func) in _WRAPPERS:
-        part = part.args[0]
-    if _column(part) is not None:
+    if (part := _computed(term)) is None:
         return None
     if isinstance(part, ast.Compare) and len(part.ops) == 1 and type(part.ops[0]) in _SIGNS:
         sign, opposite = _SIGNS[type(part.ops[0])]
@@ -57,7 +48,29 @@ def of_term(term: str) -> tuple[str, str] | None:
     return f"not ({words})", words if isinstance(part, ast.Call) else f"({words})"
 
 
-def _column(part: ast.expr) -> str | None:
+def measured(term: str, name: str) -> str | None:
+    """What a term such as `cut(log(age), [4])` works out from the column `name`: "log(age)"."""
+    part = None if term == name else _computed(term)
+    if part is None or not any(_column(own) == name for own in ast.walk(part)):
+        return None
+    return ast.unparse(part)
+
+
+def _computed(term: str) -> ast.expr | None:
+    """The expression inside a term's wrappers, or None if that is a plain column."""
+    try:
+        part = ast.parse(term, mode="eval").body
+    except SyntaxError:
+        return None
+    if isinstance(part, ast.Call) and ast.unparse(part.func).endswith("Surv"):
+        named = [given.value for given in part.keywords if given.arg in ("status", "event")]
+        part = (named or part.args)[-1]
+    while isinstance(part, ast.Call) and part.args and ast.unparse(part.func) in _WRAPPERS:
+        part = part.args[0]
+    return part if _column(part) is None else None
+
+
+def _column(part: ast.AST) -> str | None:
     """A bare or quoted name, or a level in quotes, as plain text."""
     if isinstance(part, ast.Call) and part.args and ast.unparse(part.func) == "Q":
         part = part.args[0]

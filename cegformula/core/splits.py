@@ -9,8 +9,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property, reduce
-from operator import and_, or_
+from functools import cached_property
 
 import numpy as np
 
@@ -92,16 +91,6 @@ class Splits:
         """With a new stage, or a split, at each leaf, and without splits that divide nothing."""
         return Splits(_restaged(self.root, iter(stages)))
 
-    def rules(self, tree: Tree) -> list[list[Box]]:
-        """Each stage as a union of rules that no other stage's paths meet.
-
-        A leaf's conditions are dropped or widened as far as that allows, so the rules of one
-        stage may overlap: "a, or else b" becomes "a or b".
-        """
-        cover = _Cover(tree, self)
-        stages = 1 + max(leaf.stage for leaf in self.leaves)
-        return [cover.rules(stage) for stage in range(stages)]
-
 
 def possible_codes(tree: Tree, node: int) -> frozenset[int]:
     """A node's edges, and SKIPPED if a path can go round it."""
@@ -141,78 +130,3 @@ def _restaged(part: Split | int, stages: Iterator[Split | int]) -> Split | int:
         if first == second and not isinstance(first, Split)
         else replace(part, sides=(first, second))
     )
-
-
-class _Cover:
-    """Simplifies the leaves of each stage. A set of leaves is an integer with a bit for each."""
-
-    def __init__(self, tree: Tree, splits: Splits) -> None:
-        self.leaves = splits.leaves
-        self.everything = (1 << len(self.leaves)) - 1
-        self.possible = {j: possible_codes(tree, j) for j in splits.nodes}
-        self.ordered = {j: tree.nodes[j].ordered for j in splits.nodes}
-        self.accepting = {j: dict.fromkeys(codes, 0) for j, codes in self.possible.items()}
-        for i, leaf in enumerate(self.leaves):
-            for j, codes in self.possible.items():
-                for code in leaf.box.get(j, codes):
-                    self.accepting[j][code] |= 1 << i
-
-    def rules(self, stage: int) -> list[Box]:
-        own = [i for i, leaf in enumerate(self.leaves) if leaf.stage == stage]
-        others = self.everything - sum(1 << i for i in own)
-        leaves = [self.leaves[i].box for i in own]
-        boxes = widened = [self._widened(leaf, others) for leaf in leaves]
-        for box in sorted(widened, key=len, reverse=True):
-            rest = [other for other in boxes if other is not box]
-            if self._covered(box, rest):
-                boxes = rest
-        # A wider condition is only harder to read, unless it has taken in another rule.
-        for box, leaf in zip(widened, leaves, strict=True):
-            rest = [other for other in boxes if other is not box]
-            for j, codes in box.items():
-                if codes - leaf[j] and self._covered({**box, j: codes - leaf[j]}, rest):
-                    box[j] = leaf[j]
-        return sorted(boxes, key=len)
-
-    def _met(self, box: Box, without: int) -> int:
-        """The leaves that share a path with a box, when one of its conditions is dropped."""
-        each = (
-            reduce(or_, (self.accepting[j][code] for code in codes), 0)
-            for j, codes in box.items()
-            if j != without
-        )
-        return reduce(and_, each, self.everything)
-
-    def _widened(self, leaf: Box, others: int) -> dict[int, frozenset[int]]:
-        box = dict(leaf)
-        for j in leaf:
-            if not self._met(box, j) & others:
-                del box[j]
-        for j, codes in box.items():
-            barred = self._met(box, j) & others
-            free = {code for code, leaves in self.accepting[j].items() if not leaves & barred}
-            box[j] = _runs(free, codes) if self.ordered[j] else frozenset(free)
-        return dict(sorted(box.items()))
-
-    def _covered(self, box: Box, boxes: Sequence[Box]) -> bool:
-        """Whether every path in a box lies in one of some others."""
-        boxes = [b for b in boxes if all(b[j] & box[j] for j in b.keys() & box.keys())]
-        if not boxes:
-            return False
-        rest = dict(box)
-        for j, codes in boxes[0].items():
-            own = rest.get(j, self.possible[j])
-            if own - codes and not self._covered({**rest, j: own - codes}, boxes[1:]):
-                return False
-            rest[j] = own & codes
-        return True
-
-
-def _runs(free: set[int], held: frozenset[int]) -> frozenset[int]:
-    """The free levels that adjoin those held, so that a range stays a range; and SKIPPED."""
-    kept = set(held)
-    for step in (1, -1):
-        for code in sorted(free - {SKIPPED}, reverse=step < 0):
-            if code - step in kept - {SKIPPED}:
-                kept.add(code)
-    return frozenset(kept | free & {SKIPPED})

@@ -7,6 +7,7 @@ from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import chain, combinations, groupby, pairwise, product
+from numbers import Real
 from typing import Any, Literal
 
 import numpy as np
@@ -98,6 +99,14 @@ class Node:
         return self.meanings[code] if self.meanings else str(self.labels[code])
 
     @cached_property
+    def subject(self) -> str:
+        """What the labels are values of: the name, or for numbers a term such as "age // 30"."""
+        first = self.labels[0]
+        is_number = isinstance(first, Real) or inequalities.BIN.fullmatch(str(first))
+        is_computed = self.kind == "value" and is_number and not self.meanings
+        return (inequalities.measured(self.term, self.name) if is_computed else None) or self.name
+
+    @cached_property
     def meanings(self) -> tuple[str, ...]:
         """What each edge stands for, where the term is a condition; or else nothing."""
         is_boolean = all(isinstance(label, bool | np.bool_) for label in self.labels)
@@ -128,6 +137,8 @@ class Node:
 
     def _bare(self, words: str) -> str:
         """Without the variable's name, and an inequality without its spaces too."""
+        if words not in map(str, self.labels):
+            words = words.replace(self.subject, self.name)
         words = words.strip().removeprefix(f"{self.variable} = ")
         if words in map(str, self.labels) or not set(words) & set("<>="):
             return words

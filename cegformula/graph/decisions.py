@@ -47,7 +47,7 @@ def decisions(groups: Groups, given: Selector | None = None) -> Branch:
     """Splits in a row on one variable become one question. `given` keeps the leaves it reaches."""
     fit, splits = groups.fit, groups.fit.nodes[-1].splits
     assert splits is not None
-    own, words = leaf_risks(groups, 0.05), RuleWords(fit.tree, len(fit.nodes) - 1)
+    own, words = leaf_risks(groups, 0.05), RuleWords(fit.tree, fit.nodes[-1].situations)
     stage_risk = groups.stage_means(len(fit.nodes) - 1)[:, fit.event]
     reached = np.isin(
         np.arange(len(own.n)), splits.leaf_of(fit.cells.codes[selected_cells(fit, given)])
@@ -67,10 +67,9 @@ def decisions(groups: Groups, given: Selector | None = None) -> Branch:
 
     def grow(part: Split | int, box: Box, asked: str | None) -> tuple[Branch, bool]:
         """A branch, and whether the selected rows reach it."""
-        about = {j: codes for j, codes in box.items() if fit.tree.nodes[j].variable == asked}
-        condition = (
-            (words.rule(about), words.takes_missing(about)) if about else (everyone(fit), False)
-        )
+        condition = everyone(fit), False
+        if asked:
+            condition = words.rule(box, asked), words.takes_missing(box, asked)
         if not isinstance(part, Split):
             i = next(numbers)
             return Branch(*condition, own.n[i], own.count[i], stage_risk[part], part), reached[i]

@@ -50,11 +50,8 @@ def alternatives(fit: Fit, node: int, top: int) -> pd.DataFrame:
         staged.splits,
         Conditions(tree, table, evidence.sums),
     )
-    own, best, words = (
-        against_one_stage(fit, staged),
-        near.score(staged.splits),
-        RuleWords(tree, node),
-    )
+    own, best = against_one_stage(fit, staged), near.score(staged.splits)
+    words = RuleWords(tree, table)
     rows = []
     for score, splits in near.ranked(top):
         other = _staged(fit, table, splits)
@@ -66,7 +63,7 @@ def alternatives(fit: Fit, node: int, top: int) -> pd.DataFrame:
                 "probability": math.nan,
                 "selected": splits is staged.splits,
                 "adjusted_log_bf": best - score,
-                "rules": ["; or ".join(map(words.rule, s)) for s in other.splits.rules(tree)],
+                "rules": ["; or ".join(rules) for rules in words.stages(other.splits)],
             }
         )
     return pd.DataFrame(rows)

@@ -36,9 +36,12 @@ def risk_groups(views: Sequence[Groups], alpha: float) -> Table:
     blanks = [""] * (len(views) - 1)
     if groups.basis == "own" and (overall := overall_risks(fit)):
         recorded, everyone = (_cells([Figures.of(own, alpha)[0]]) for own in overall)
-        if len(words) > 1 or fit.cells is not fit.recorded:
-            rows.append(("", "all rows that record the outcome", *recorded, *blanks))
+        rows.append(("", "all rows that record the outcome", *recorded, *blanks))
         rows.append(("", f"all {count(overall[1].n[0])} rows, under MAR", "", everyone[1], *blanks))
+        if len(words) == 1:
+            # The only group is one of those two.
+            only, same = rows.pop(0), int(fit.cells is not fit.recorded)
+            rows[same] = (only[0], *rows[same][1:3], *only[3:])
     elif len(words) > 1:
         rows.append(("", describe.everyone(fit), *_cells([groups.overall(alpha)]), *blanks))
     notes.append(f"In brackets are {groups.intervals(alpha)}.")

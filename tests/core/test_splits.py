@@ -7,6 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import cegformula as cf
+from cegformula.core.counts import Situations
 from cegformula.core.describe import RuleWords
 from cegformula.core.splits import Split, Splits, possible_codes
 from cegformula.core.tree import SKIPPED, UNKNOWN
@@ -30,6 +31,11 @@ def split(tree, node, codes, first, second):
     return Split(node, (frozenset(codes), rest), (first, second))
 
 
+def words_over(tree, paths):
+    counts = np.ones((len(paths), 2))
+    return RuleWords(tree, Situations(4, (0, 1, 2, 3), np.array(paths), counts, np.zeros(0)))
+
+
 def grown(tree, rng, box, depth):
     open_nodes = [j for j, codes in box.items() if len(codes) > 1]
     if not depth or not open_nodes:
@@ -48,7 +54,7 @@ def test_the_rules_of_a_stage_hold_on_its_paths_and_on_no_others(tree, seed, dep
     splits = Splits(grown(tree, np.random.default_rng(seed), possible, depth))
     paths = np.array(list(product(*possible.values())))
     stage = splits.locate(paths)
-    for number, boxes in enumerate(splits.rules(tree)):
+    for number, boxes in enumerate(words_over(tree, paths).boxes(splits)):
         met = [any(all(path[j] in box[j] for j in box) for box in boxes) for path in paths]
         assert met == (stage == number).tolist()
         assert len(boxes) <= sum(leaf.stage == number for leaf in splits.leaves)
@@ -56,12 +62,43 @@ def test_the_rules_of_a_stage_hold_on_its_paths_and_on_no_others(tree, seed, dep
 
 def test_rules_are_simplified_and_put_into_words(tree):
     splits = Splits(split(tree, 0, [0, 1], split(tree, 2, [2, SKIPPED], 1, 0), 1))
-    words = RuleWords(tree, 4)
-    assert [[words.rule(box) for box in own] for own in splits.rules(tree)] == [
+    words = words_over(tree, list(product(*(possible_codes(tree, j) for j in range(4)))))
+    assert words.stages(splits) == [
         ["age <= 60, site = a or b"],
         ["site = c or missing", "age > 60"],
     ]
     assert words.rule({2: frozenset([SKIPPED])}) == "site missing"
+
+
+def test_nothing_is_said_for_paths_that_no_row_took(tree):
+    splits = Splits(split(tree, 0, [0, 1], split(tree, 2, [2, SKIPPED], 1, 0), 1))
+    young, old_missing = [(0, 0, 0, 0), (1, 0, 1, 0)], (3, 1, SKIPPED, 0)
+    assert words_over(tree, [*young, old_missing]).stages(splits)[1] == ["age > 60"]
+    all_recorded = [*young, (0, 0, 2, 0), (3, 0, 0, 0)]
+    assert words_over(tree, all_recorded).stages(splits)[1] == ["site = c", "age > 60"]
+
+
+def test_a_rule_names_no_impossible_case():
+    data = pd.DataFrame({"c": [0, 1, 1], "q": [None, 0, 1], "y": [0, 1, 0]})
+    fit = cf.ceg("y ~ c > when(q, c == 1)", data).fit()._fit
+    words, asked = RuleWords(fit.tree, fit.nodes[-1].situations), {0: frozenset([1])}
+    assert words.rule(asked | {1: frozenset([1, SKIPPED])}) == "c = 1, q = 1"
+    assert words.rule(asked | {1: frozenset([0, 1])}) == "c = 1"
+
+
+@pytest.mark.parametrize(
+    ("term", "words"),
+    [
+        ("I(age // 30)", "age // 30 = 2"),
+        ("cut(np.log(age), [4])", "np.log(age) > 4"),
+        ("cut(age, [60])", "age > 60"),
+    ],
+)
+def test_a_number_that_is_worked_out_is_not_passed_off_as_the_column(term, words):
+    data = pd.DataFrame({"age": [35, 70] * 20, "y": [0, 1] * 20})
+    res = cf.ceg(f"y ~ {term}", data).fit(staging="splits")
+    assert res.stages.description.iloc[-1] == words
+    assert res.probability({"y": 1}, {"age": words}).mean == 1
 
 
 def test_an_unknown_value_leaves_the_stage_open_only_where_it_matters(tree):

@@ -140,3 +140,12 @@ def test_the_overall_risk_is_given_as_recorded_and_under_mar(missing):
     words = " ".join(summary.as_text().split())
     assert "all rows that record the outcome 400/2,400 16.7 (" in words
     assert "all 4,000 rows, under MAR 30.0 (" in words
+
+
+@pytest.mark.parametrize(("missing", "group"), [("node", "all rows that"), ("mar", "all 60 rows")])
+def test_a_single_group_is_not_listed_again_as_a_total(missing, group):
+    data = pd.DataFrame({"x": [0, 1] * 30, "y": [0, 0, 1, 1, None, None] * 10})
+    text = str(cf.ceg("y ~ x", data, missing=missing).fit().summary())
+    rows = text.split("Groups by")[1].split("In brackets")[0].splitlines()[3:]
+    assert len(rows) == 2
+    assert sum(row.startswith(f"0      {group}") for row in rows) == 1

@@ -68,7 +68,7 @@ def _parts(
             staged.stage,
             lambda some: describe.paths(tree, table.parents, table.codes[some]),
         )
-    leaves, words = staged.splits.leaves, describe.RuleWords(tree, table.node)
+    leaves, words = staged.splits.leaves, describe.RuleWords(tree, table)
     stage = np.array([leaf.stage for leaf in leaves])
     return leaf_risks(groups, alpha), stage, lambda some: [words.rule(leaves[i].box) for i in some]
 
