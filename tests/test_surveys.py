@@ -75,11 +75,11 @@ def test_nhanes(shared, youngest, given, design, expected):
     ("formula", "expected"),
     [
         ("diabetes ~ sex", [0.0126394487, 0.0127150999]),  # svyglm(y ~ sex)
-        ("diabetes ~ I(age > 44) > sex", [0.0147815727, 0.0124866534]),  # svycontrast
+        ("diabetes ~ old > sex", [0.0147815727, 0.0124866534]),  # svycontrast
     ],
 )
 def test_contrasts(formula, expected):
-    res = cf.ceg(formula, DATA, ADULT, **DESIGN).fit()
+    res = cf.ceg(formula, DATA.assign(old=DATA.age > 44), ADULT, **DESIGN).fit()
     found = res.contrast({"sex": "male"}, {"sex": "female"})
     assert figures(found)[:2] == pytest.approx(expected, abs=1e-9)
 

@@ -276,5 +276,6 @@ def matches(chosen: Mapping[int, Sequence[int]], codes: np.ndarray) -> np.ndarra
     """Which rows of codes, with a column per node from the root, a `Tree.select` accepts."""
     accepted = np.ones(len(codes), dtype=bool)
     for node, wanted in chosen.items():
-        accepted &= np.isin(codes[:, node], wanted)
+        column = codes[:, node]
+        accepted &= column == wanted[0] if len(wanted) == 1 else np.isin(column, wanted)
     return accepted

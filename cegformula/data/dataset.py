@@ -174,7 +174,7 @@ def _encoder(counted: Counted, persons: Persons | None, notes: Notes) -> Encoder
 
 def _check_inputs(plan: Plan, source: Source, table: Table, notes: Notes) -> None:
     """A code such as 999 or "." would vanish into a bin, or into a comparison."""
-    for variable in (plan.variables[name] for name in plan.values):
+    for variable in (plan.variables[name] for name in plan.values if name not in plan.decoded):
         expression = variable.source
         for name in expression.columns if variable.bins or not expression.column else ():
             codes = plan.variables[name].listed_codes if name in plan.variables else []

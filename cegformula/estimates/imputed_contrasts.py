@@ -78,7 +78,7 @@ def contrast(
         notes[-1] += f" The bins alone give {figure(alone.mean)}."
     if np.isnan(found.se):
         notes.append(
-            "A ratio that is 0, infinite or undefined has no standard error. Its interval holds."
+            "With a risk of 0% or 100% this ratio has no standard error. Its interval holds."
         )
     if imputed:
         notes.append(_complete_cases(asked, alpha))
