@@ -1,6 +1,8 @@
 """How often the 95% interval of a group covers its true risk, for the worst group and setting.
 
-python -m benchmarks.coverage [default | free] [samples in each setting]
+python -m benchmarks.coverage [default | free | pure] [samples in each setting]
+
+`pure` is for the stages with no events or only events, in settings small enough to have them.
 """
 
 import itertools
@@ -17,6 +19,7 @@ from benchmarks.truths import RISKS, SHAPES, truth
 KINDS = ("staged", "logistic", "faint", "constant", "scattered", "pocket")
 ROWS = (500, 5_000)
 FREE_SHAPES = ("9", "27")  # wider nodes take seconds each to average
+PURE_SETTINGS = ((0.2, 100), (0.05, 400), (0.01, 2_000))  # a risk, and rows for 20 events
 NAMED_SIZES = (20, 21, 25, 30, 50, 100, 300)
 
 
@@ -53,7 +56,7 @@ def one_sample(known, rows, staging, rng):
     # `conf_int` would work out every other node too.
     own, given = (r._groups.outcome_stages(0.05) for r in (res, res.conditional))
     plain = res._groups.risks(staged.situations, staged.stage, 0.05)
-    hit, none = (own.lower <= true) & (true <= own.upper), own.count == 0
+    hit, none = (own.lower <= true) & (true <= own.upper), (own.count == 0) | (own.count == own.n)
     return {
         "own": (hit.sum(), len(hit)),
         "no events": (hit[none].sum(), none.sum()),
@@ -70,7 +73,20 @@ def _ratio(top, bottom):
     return ratio, np.sqrt(((top - ratio * bottom) ** 2).sum()) / bottom.sum()
 
 
+def pure_stages(kind, samples):
+    """How many stages with no events, or only events, were covered, and how many there were."""
+    rng, found = np.random.default_rng([1, *kind.encode()]), np.zeros(2, dtype=int)
+    for shape, (risk, rows) in itertools.product(("27", "81"), PURE_SETTINGS):
+        for _ in range(samples):
+            found += one_sample(truth(kind, shape, risk, rng), rows, None, rng)["no events"]
+    return found.tolist()
+
+
 def main(staging="default", samples=100):
+    if staging == "pure":
+        rows = [[kind, *pure_stages(kind, int(samples))] for kind in KINDS]
+        table(["Truth", "Covered", "Stages"], rows)
+        return
     table(
         ["Rows", "Least coverage, %"], [[n, f"{100 * named_coverage(n):.1f}"] for n in NAMED_SIZES]
     )
@@ -83,7 +99,7 @@ def main(staging="default", samples=100):
         rows.append([*setting, *shares, f"{width:.2f}"])
         print(*rows[-1], file=sys.stderr)
     rows.sort(key=lambda row: float(row[4].split()[0]))
-    figures = ["Stages", "with no events", "Not widened", "Conditional", "Width over plain"]
+    figures = ["Stages", "pure ones", "Not widened", "Conditional", "Width over plain"]
     table(["Truth", "Tree", "Outcome", "Rows", *figures], rows)
 
 

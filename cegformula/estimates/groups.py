@@ -7,6 +7,7 @@ widened, and never narrowed.
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
@@ -20,6 +21,7 @@ from cegformula.core.tree import UNKNOWN
 from cegformula.incomplete.imputations import imputations
 from cegformula.posterior.given import Posterior
 from cegformula.stats.curves import own_curves
+from cegformula.stats.intervals import effective_size
 from cegformula.stats.pooling import pool_risks
 from cegformula.stats.risks import Risks, own_risks, stacked
 
@@ -29,7 +31,12 @@ OfCells = Callable[[Cells], np.ndarray]
 
 # Multiplies the normal quantile for a group that a search chose. More would cover faint effects
 # better, and make every interval wider: see benchmarks/coverage.py.
-_ALLOWANCE = 2.4 / 1.96
+_WIDER = 2.4 / 1.96
+# What a stage must show beyond the cost of naming it, in nats: about 1 for being a stage, and 2
+# for its own risk.
+_OWN_RISK = 3.0
+# A subset of hundreds of clinics costs hundreds of nats, which would swamp the node's other stages.
+_DEAREST = 10.0
 _ROUNDING = 1e-12
 
 
@@ -45,20 +52,22 @@ class Figures:
     upper: Any
 
     @classmethod
-    def of(cls, risks: Risks, alpha: float, allowance: Any = 1.0, among: Any = None) -> Figures:
-        """`among` has the estimates of the stages that a search set apart, along its first axis.
+    def of(cls, risks: Risks, alpha: float, allowance: Any = 0.0, among: Any = None) -> Figures:
+        """A group that a search chose has an `allowance`: the nats that it had to show.
 
-        The search pushes the highest of them up and the lowest down. So their allowance is all
-        spent on the inner limit, which leaves the width about as it was.
+        `among` has the estimates of the stages that the search set apart, along its first axis.
+        It pushes the highest of them up and the lowest down. So their widening is all spent on
+        the inner limit, which leaves the width about as it was.
         """
-        if among is None or not np.any(allowance > 1):
-            lower, upper = risks.interval(alpha, allowance)
+        if not np.any(allowance):
+            lower, upper = risks.interval(alpha)
         else:
             highest = risks.mean >= np.fmax.reduce(among) - _ROUNDING
             lowest = risks.mean <= np.fmin.reduce(among) + _ROUNDING
-            lean = (allowance - 1) * (1.0 * highest - lowest)
-            lower = risks.interval(alpha, allowance + lean)[0]
-            upper = risks.interval(alpha, allowance - lean)[1]
+            wider, lean = np.where(allowance, _WIDER - 1, 0), 1.0 * highest - lowest
+            lower = risks.interval(alpha, 1 + wider * (1 + lean))[0]
+            upper = risks.interval(alpha, 1 + wider * (1 - lean))[1]
+            lower, upper = _past_chance_zeros(risks, alpha, allowance, lower, upper)
         return cls(risks.n, risks.count, risks.mean, np.sqrt(risks.variance), lower, upper)
 
     def __getitem__(self, index: Any) -> Figures:
@@ -117,7 +126,7 @@ class Groups:
             len(self.fit.nodes) - 1,
             lambda cells: own_curves(cells, event, stage(cells), staged.n_stages, times),
         )
-        allowance = self.allowance(-1) if self.basis == "own" else 1.0
+        allowance = self.allowance(-1) if self.basis == "own" else 0.0
         return Figures.of(own, alpha, allowance, own.mean)
 
     def risks(
@@ -141,7 +150,7 @@ class Groups:
             max(groups, int(group.max()) + 1),
         )
         stages = self.stage_risks(last).mean[:, event] if np.any(chosen) else None
-        return Figures.of(own, alpha, np.where(chosen, self.allowance(last), 1.0), stages)
+        return Figures.of(own, alpha, np.where(chosen, self.allowance(last), 0.0), stages)
 
     def overall(self, alpha: float) -> Figures:
         """The risk of the event in all the rows."""
@@ -182,7 +191,13 @@ class Groups:
         return self.basis != "own" and not censored
 
     def allowance(self, node: int) -> float:
-        return _ALLOWANCE if self._searched(node) else 1.0
+        """The nats that some rows had to show to be made a stage, or 0 if there was no search."""
+        staged = self.fit.nodes[node]
+        if not self._searched(node):
+            return 0.0
+        if staged.splits is None:
+            return _OWN_RISK + math.log(len(staged.stage))
+        return _OWN_RISK + min(max(split.cost for split in staged.splits.inner), _DEAREST)
 
     def _searched(self, node: int) -> bool:
         """Whether the data had a say in which rows are together at a node."""
@@ -215,3 +230,18 @@ class Groups:
     @cached_property
     def _completed(self) -> list[Cells]:
         return [completed.cells for completed in imputations(self.fit).completed]
+
+
+def _past_chance_zeros(
+    risks: Risks, alpha: float, allowance: Any, lower: np.ndarray, upper: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Stretch the limits to hold every risk at which the search could have met no events.
+
+    It sets rows with no events apart only where about `allowance` events were expected, and so
+    just where the usual upper limit, near 3.7 / n, is too low. The limit is instead at least the
+    p that solves (1 - p)^n = exp(-allowance) alpha / 2. The same holds for only events.
+    """
+    n = effective_size(risks.mean, risks.variance, risks.size, alpha, risks.df)
+    with np.errstate(divide="ignore"):
+        reach = np.where(allowance, -np.expm1((np.log(alpha / 2) - allowance) / n), 0)
+    return np.minimum(lower, 1 - reach), np.maximum(upper, reach)

@@ -1,6 +1,7 @@
 """A small run of benchmarks/coverage.py, and averaging as a user meets it."""
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import cegformula as cf
@@ -22,6 +23,18 @@ def test_selected_stages_are_covered(kind):
 def test_stages_picked_from_noise_are_covered():
     found = simulate("constant", "27", "common", 500, "free", samples=30)
     assert found["own"][0] >= 0.88 > 0.6 > found["conditional"][0]
+
+
+@pytest.mark.parametrize("event", [0, 1])
+def test_a_site_that_has_no_events_by_chance_is_not_called_safe(event):
+    """At one risk of 20%, 0 of 30 turns up at one of four sites in one study in 200."""
+    counts = [("a", 0, 30)] + [(site, y, 80 - 60 * y) for site in "bcd" for y in (0, 1)]
+    data = pd.DataFrame(counts, columns=["site", "y", "n"])
+    res = cf.ceg("y ~ site", data, freq_weights="n").fit(staging="splits")
+    own = res.stages.query("node == 'y' and n == 30 and edge == @event").iloc[0]
+    assert own.ci_lower <= (0.2 if event else 0.8) <= own.ci_upper
+    assert own.ci_upper - own.ci_lower == pytest.approx(1 - (0.025 / 7 / np.e**3) ** (1 / 30))
+    assert res.probability({"y": 1}, {"site": "a"}).ci_upper == pytest.approx(1 - 0.025 ** (1 / 30))
 
 
 def test_stages_of_many_leaves_are_covered():
