@@ -59,8 +59,9 @@ class Estimand:
     def rows(self, cells: Cells, missing: str) -> np.ndarray:
         """The cells that meet `given` and have all that the contrast needs."""
         used = matches(self.given, cells.codes)
-        for _, lacking in self._gaps(cells, missing):
-            used &= ~lacking
+        if cells.codes.min(initial=0) < 0:
+            for _, lacking in self._gaps(cells, missing):
+                used &= ~lacking
         return used
 
     def account(self, cells: Cells, missing: str, subject: str = "Uses") -> str:

@@ -38,11 +38,11 @@ class Analysis:
         lacking = self.imputations.lacking[:, needed].any(axis=1)
         return float(self.asked.fit.recorded.people @ lacking)
 
-    def tables(self, shifts: Sequence[Shift] = (), m: int | None = None) -> list[Completed]:
-        """The first `m` imputations, by default all. `shifts` depart from MAR."""
+    def tables(self, shifts: Sequence[Shift] = ()) -> list[Completed]:
+        """The imputations, or the rows themselves if none is needed. `shifts` depart from MAR."""
         fit = self.asked.fit
         if shifts or self.incomplete:
-            return self.imputations.shifted(shifts_within(fit, shifts, self.asked.given), m)
+            return self.imputations.shifted(shifts_within(fit, shifts, self.asked.given))
         return [Completed(fit.recorded, fit.finer, fit.recorded.records.cell)]
 
     @cached_property

@@ -7,7 +7,7 @@ References:
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import pairwise, product
@@ -22,14 +22,12 @@ from cegformula.errors import CEGError, check_alpha
 from cegformula.estimates.contrasts import estimate
 from cegformula.estimates.exposure import CONDITIONAL, Estimand, in_words, scale_name
 from cegformula.estimates.imputed_contrasts import Analysis
-from cegformula.estimates.standardise import Standardised, pooled
+from cegformula.estimates.standardise import Standardised
 from cegformula.incomplete.shifts import Shift, read_ratios, value_node
 from cegformula.stats.estimate import figures_of
 
 # The odds ratio among the exposed, and among the unexposed.
 Pair = tuple[float, float]
-# These give the interaction of the two arms' shifts. More would cost time, and move it little.
-_FEW_IMPUTATIONS = 3
 
 
 @dataclass(frozen=True, eq=False)
@@ -116,54 +114,47 @@ def tipping_point(asked: Estimand, shift: Selector, odds_ratios: Any, alpha: flo
 
     analysis = Analysis(asked)
 
-    def tables(pair: Pair, m: int | None = None) -> list[Standardised]:
+    def risks(pair: Pair) -> Standardised:
         shifts = [Shift.of(tree, node, codes, *each) for each in zip(pair, asked.arms, strict=True)]
-        return [analysis.standardiser.of(table) for table in analysis.tables(shifts, m)]
+        return analysis.standardiser.pooled(analysis.tables(shifts))
 
-    def figures(risks: Standardised) -> np.ndarray:
-        found = estimate(asked, risks, alpha)
+    def figures(own: Standardised) -> np.ndarray:
+        found = estimate(asked, own, alpha)
         return np.array([found.mean, found.ci_lower, found.ci_upper])
 
-    pairs = list(product(grid, grid))
+    pairs, ends = list(product(grid, grid)), {grid[0], grid[-1]}
     with showing(asked.fit.options.progress):
         if node == tree.outcome and asked.scale != CONDITIONAL:
             # An arm's risk rests on that arm's outcomes, so the diagonal gives the whole grid.
-            alike = {ratio: pooled(tables((ratio, ratio))) for ratio in track(grid, "Shifting")}
+            alike = {ratio: risks((ratio, ratio)) for ratio in track(grid, "Shifting")}
             found = {(a, b): figures(_crossed(alike[a], alike[b])) for a, b in pairs}
         else:
-            found = _from_the_axes(pairs, tables, figures, asked.scale != "difference")
+            frame = [pair for pair in pairs if 1 in pair or set(pair) <= ends]
+            found = {pair: figures(risks(pair)) for pair in track(frame, "Shifting")}
+            is_ratio = asked.scale != "difference"
+            found |= {p: _between(found, *p, is_ratio) for p in pairs if p not in found}
     return TippingPoint(asked, in_words(tree, {node: codes}), ratios, found)
 
 
-def _from_the_axes(
-    pairs: list[Pair],
-    tables: Callable[[Pair, int | None], list[Standardised]],
-    figures: Callable[[Standardised], np.ndarray],
-    is_ratio: bool,
-) -> dict[Pair, np.ndarray]:
-    """Where one arm alone is shifted, the full analysis f. Where both are, on a ratio's log scale,
+def _between(f: Mapping[Pair, np.ndarray], a: float, b: float, is_ratio: bool) -> np.ndarray:
+    """The figures at a pair, from those on the axes and at its corner (A, B); a ratio's as logs.
 
-        f(a, b) = f(a, 1) + f(1, b) - f(1, 1) + their interaction.
+    An arm's shift of r moves about u(r) = (r - 1) / (r + 1) of its missing values, so
 
-    The shifts share their random numbers, so the noise of an imputation all but cancels in the
-    interaction, and a few imputations are enough for it.
+        f(a, b) = f(a, 1) + f(1, b) - f(1, 1) + u(a) u(b) / (u(A) u(B)) * the interaction at (A, B).
     """
-    full, few = {}, {}
-    for pair in track(pairs, "Shifting"):
-        few[pair] = np.array([figures(one) for one in tables(pair, _FEW_IMPUTATIONS)])
-        if 1 in pair:
-            full[pair] = figures(pooled(tables(pair, None)))
+    corner = tuple((max if ratio > 1 else min)(f)[0] for ratio in (a, b))
+    part = np.prod(np.tanh(_logs((a, b)) / 2) / np.tanh(_logs(corner) / 2))
+    scaled: Any = np.log if is_ratio else np.asarray
 
-    def both(a: float, b: float) -> np.ndarray:
-        to: Any = np.log if is_ratio else np.asarray
-        with np.errstate(divide="ignore", invalid="ignore"):
-            interaction = to(few[a, b]) - to(few[a, 1]) - to(few[1, b]) + to(few[1, 1])
-            change = to(full[1, b]) - to(full[1, 1]) + interaction.mean(axis=0)
-        # A limit of 0 or infinity has no logarithm to add to.
-        added = full[a, 1] * np.exp(change) if is_ratio else full[a, 1] + change
-        return np.where(np.isfinite(change), added, few[a, b].mean(axis=0))
+    def added(one: float, other: float) -> np.ndarray:
+        return scaled(f[one, 1]) + scaled(f[1, other]) - scaled(f[1, 1])
 
-    return {pair: full[pair] if 1 in pair else both(*pair) for pair in pairs}
+    with np.errstate(divide="ignore", invalid="ignore"):
+        at_corner = f[corner[0], corner[1]]
+        found = added(a, b) + part * (scaled(at_corner) - added(*corner))
+    # A limit of 0 or infinity has no logarithm to add to.
+    return np.where(np.isfinite(found), np.exp(found) if is_ratio else found, at_corner)
 
 
 def _shifted_level(asked: Estimand, shift: Selector) -> tuple[int, list[int]]:

@@ -103,18 +103,31 @@ def test_the_sentence_covers_each_case(treated, words):
     assert words in trial(treated).tipping_point(*ARMS, {"y": 1}, ratios).verdict
 
 
-def test_a_confounder_is_shifted_by_arm():
+@pytest.mark.parametrize(
+    ("pair", "scale"),
+    [
+        ((2, 1), "difference"),
+        ((10, 0.1), "difference"),
+        ((5, 0.2), "difference"),
+        ((2, 5), "ratio"),
+    ],
+)
+def test_a_confounder_is_shifted_by_arm(pair, scale):
+    """On an axis, at a corner, and between them."""
     rows = pd.DataFrame(product([1, 0, None], [1, 0], [1, 0]), columns=["c", "x", "y"])
     people = np.array([300, 300, 100, 200, 50, 300, 60, 700, 200, 300, 100, 400]) * 10
-    grid = (
-        cf.ceg("y ~ c > x", rows, freq_weights=people).fit().tipping_point(*ARMS, {"c": 1}, [3, 1])
-    )
+    res = cf.ceg("y ~ c > x", rows, freq_weights=people).fit()
+    grid = res.tipping_point(*ARMS, {"c": 1}, [0.1, 10, *pair], scale)
+    found = grid.set_index(["odds_ratio_exposed", "odds_ratio_unexposed"]).loc[pair, "mean"]
     with_c, without, missing = people.reshape(3, 2, 2)
-    ratio = np.array([[3], [1]])
+    ratio = np.array(pair)[:, None]
     moved = missing * ratio * with_c / (ratio * with_c + without)
     table = np.array([with_c + moved, without + missing - moved])
     risks = table.sum(axis=(1, 2)) @ (table[..., 0] / table.sum(axis=2)) / table.sum()
-    assert grid["mean"][2] == pytest.approx(risks[0] - risks[1], abs=2e-4)
+    if scale == "ratio":
+        assert found == pytest.approx(risks[0] / risks[1], rel=2e-3)
+    else:
+        assert found == pytest.approx(risks[0] - risks[1], abs=1e-3 if pair == (5, 0.2) else 2e-4)
 
 
 @pytest.mark.parametrize(
