@@ -22,7 +22,7 @@ _FEWEST_EVENTS = 5
 
 
 @dataclass(frozen=True, eq=False)
-class Comparison:
+class ObservedExpected:
     """For each level of a factor: its `n` person-waves, their `count` of events and its `risk`.
 
     `expected` is the risk that it would have with the rates of the other levels in its strata.
@@ -66,7 +66,7 @@ class Attendance:
             self.panel.persons.people @ (self.states == self.levels + DROPPED_OUT).any(axis=1)
         )
 
-    def dropout_by(self, node: int) -> Comparison:
+    def dropout_by(self, node: int) -> ObservedExpected:
         """Of those seen at a wave, who is never seen again, by what a node was at that wave."""
         after, level = self._state(1), self._codes[:, node]
         due = ~np.isin(after - self.levels, [ENDED, NOT_ASKED])
@@ -75,7 +75,7 @@ class Attendance:
         gone = after == self.levels + DROPPED_OUT
         return compare(self.panel, used, level, levels, gone, self.panel.wave)
 
-    def returners(self) -> Comparison:
+    def returners(self) -> ObservedExpected:
         """Those who missed the wave before (level 1) against those who came to it (level 0).
 
         They are matched on the wave, on their outcome two waves back, and on the baseline nodes
@@ -94,7 +94,7 @@ class Attendance:
         weight = np.divide(1, chance, out=np.ones(len(seen)), where=came)
         return compare(self.panel, missed | came, missed * 1, 2, self._event, stratum, weight)
 
-    def change_within_stages(self) -> Comparison:
+    def change_within_stages(self) -> ObservedExpected:
         """Whether the risk differs between the waves, among the rows of one of its stages."""
         cells, staged = self.fit.recorded, self.fit.nodes[-1]
         stage = staged.locate(cells.codes)[cells.records.cell]
@@ -144,7 +144,7 @@ def compare(
     event: np.ndarray,
     stratum: np.ndarray,
     weight: np.ndarray | None = None,
-) -> Comparison:
+) -> ObservedExpected:
     """The score adds up mass weight (1[level] - its share) (event - its rate)."""
     design, event = panel.take(np.flatnonzero(used)), event[used] * 1.0
     stratum = np.unique(stratum[used], return_inverse=True)[1]
@@ -169,4 +169,4 @@ def compare(
             others > 1e-9, (events.sum(axis=1)[:, None] - events) / others, rate[:, None]
         )
         risk, expected = (own.sum(axis=0) / total.sum(axis=0) for own in (events, total * theirs))
-    return Comparison(design.people @ at, count, risk, expected, pvalue)
+    return ObservedExpected(design.people @ at, count, risk, expected, pvalue)

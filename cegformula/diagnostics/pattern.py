@@ -81,7 +81,7 @@ def _critical(tests: int) -> float:
 
 
 @dataclass(frozen=True, eq=False)
-class Risks:
+class ContextCounts:
     """Non-events and events by context: `recorded` for each level, and `missing`.
 
     Every context has both kinds of row, and every level is recorded in some context.
@@ -144,7 +144,7 @@ class Risks:
         return self.mix(low)[0]
 
 
-def classify(risks: Risks, has_contexts: bool) -> tuple[str, int | None]:
+def classify(risks: ContextCounts, has_contexts: bool) -> tuple[str, int | None]:
     """The pattern, and for "with one level" that level, where the test has rejected MAR."""
     overall, levels = risks.overall, risks.by_level
     if has_contexts and abs(overall.pooled_z) < _critical(1) and overall.varies():
@@ -159,13 +159,13 @@ def classify(risks: Risks, has_contexts: bool) -> tuple[str, int | None]:
     return (BY_CONTEXT if has_contexts and _differs(risks) else BETWEEN), None
 
 
-def _crosses(risks: Risks, sign: int) -> bool:
+def _crosses(risks: ContextCounts, sign: int) -> bool:
     """Whether, in some context, the missing rows are not beyond every level after all."""
     back = any(level.somewhere(-sign).any() for level in risks.by_level)
     return back or risks.overall.fades_somewhere()
 
 
-def _differs(risks: Risks) -> bool:
+def _differs(risks: ContextCounts) -> bool:
     outside = any(
         np.all([level.somewhere(sign) for level in risks.by_level], axis=0).any()
         for sign in (-1, 1)

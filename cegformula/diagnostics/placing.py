@@ -9,7 +9,7 @@ import numpy as np
 from cegformula.core import describe
 from cegformula.core.staging import Fit
 from cegformula.diagnostics.mar import MARTest
-from cegformula.diagnostics.pattern import Risks, classify
+from cegformula.diagnostics.pattern import ContextCounts, classify
 from cegformula.diagnostics.sample import Sample
 from cegformula.diagnostics.stratified import tabulate
 
@@ -34,7 +34,7 @@ class Place:
     pattern: str
     with_level: int | None
     levels: tuple[str, ...]
-    risks: Risks
+    risks: ContextCounts
     contexts: tuple[Context, ...]
 
 
@@ -64,7 +64,7 @@ def place(
     if not len(matched):
         return None
     seen = np.flatnonzero(counts[matched, 1:].any(axis=(0, 2)))
-    risks = Risks(counts[matched][:, seen + 1], counts[matched, 0])
+    risks = ContextCounts(counts[matched][:, seen + 1], counts[matched, 0])
     has_contexts = not test.by_model and len(matched) > 1
     return Place(
         *classify(risks, has_contexts),
@@ -76,7 +76,9 @@ def place(
     )
 
 
-def _contexts(fit: Fit, sample: Sample, risks: Risks, strata: np.ndarray) -> tuple[Context, ...]:
+def _contexts(
+    fit: Fit, sample: Sample, risks: ContextCounts, strata: np.ndarray
+) -> tuple[Context, ...]:
     """The strata that depart most from MAR. One stray row can't make a stratum stand out."""
     difference = risks.overall
     weight = difference.excess**2 / (difference.variance + 1)

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from cegformula.core.phrasing import n_rows, percent
+from cegformula.core.phrasing import n_rows, percent, series
 from cegformula.errors import warn
 from cegformula.estimates.exposure import SCALES, Estimand
 from cegformula.estimates.standardise import Standardised
@@ -53,17 +53,12 @@ def support(asked: Estimand, risks: Standardised) -> Iterator[str]:
             "Kaplan-Meier curve doesn't."
         )
     if risks.unmatched.any():
-        lacks = [
-            f"{percent(share)}% are in strata with no row of {words}"
-            for share, words in zip(risks.unmatched, asked.words, strict=True)
-            if share
-        ]
-        fate = (
-            "They have no one to be compared with"
-            if risks.common
-            else "A logistic model fills them"
-        )
-        yield f"Of the rows, {', and '.join(lacks)}. {fate}."
+        shares = zip(risks.unmatched, asked.words, strict=True)
+        (share, words), *others = ((percent(p), arm) for p, arm in shares if p)
+        lacks = [f"{share}% are in strata with no row of {words}"]
+        lacks += [f"{share}% with none of {words}" for share, words in others]
+        fate = "Such strata add nothing" if risks.common else "A logistic model fills them"
+        yield f"Of the rows, {series(lacks)}. {fate}."
     elif asked.adjusted:
         yield f"Each of the {risks.strata:,} strata has both exposed and unexposed rows."
     if (choices := _choices(asked)) > 1:

@@ -15,7 +15,7 @@ from cegformula.core.staging import Fit
 from cegformula.core.tree import Selector
 from cegformula.errors import CEGError, check_alpha
 from cegformula.estimates.over_waves import shifts_within
-from cegformula.incomplete.bounds import Question
+from cegformula.incomplete.bounds import TrueProportion
 from cegformula.incomplete.imputations import true_values
 from cegformula.incomplete.sampler import Completed
 from cegformula.incomplete.shifts import Shift, read_ratios
@@ -38,7 +38,11 @@ def sensitivity(
     The ratio multiplies the odds that a missing value is at the level that the question names.
     """
     check_alpha(alpha)
-    ratios, question, tree = read_ratios(odds_ratios), Question.of(fit, event, given), fit.tree
+    ratios, question, tree = (
+        read_ratios(odds_ratios),
+        TrueProportion.of(fit, event, given),
+        fit.tree,
+    )
     if tree.outcome in question.given and fit.is_timed:
         raise CEGError(
             f"Censoring hides {tree.names[-1]} for some rows, so it can't be in given=. Ask for "
@@ -82,7 +86,7 @@ def overall_risks(fit: Fit) -> tuple[Risks, Risks] | None:
     return risk(recorded), pool_risks([risk(table.cells) for table in imputations.completed])
 
 
-def _risk(question: Question, recorded: Cells, table: Completed) -> Risks:
+def _risk(question: TrueProportion, recorded: Cells, table: Completed) -> Risks:
     """Each record is a cell of its own here, since the question may turn on what it lacked."""
     records, node = table.cells.records, max(question.event)
     codes = table.cells.codes[records.cell]

@@ -16,7 +16,7 @@ from cegformula.incomplete.gaps import dropped_rows
 
 
 @dataclass(frozen=True)
-class Question:
+class TrueProportion:
     """P(event | given), as `Tree.select` gives them. Value nodes speak of the true values."""
 
     tree: Tree
@@ -26,7 +26,7 @@ class Question:
     NO_ROW = "No row can meet `given` and be asked about the event. Widen `given`."
 
     @classmethod
-    def of(cls, fit: Fit, event: Selector, given: Selector | None) -> Question:
+    def of(cls, fit: Fit, event: Selector, given: Selector | None) -> TrueProportion:
         tree = fit.tree
         question = cls(tree, tree.select_event(event), tree.select({} if given is None else given))
         _check_blanks_were_kept(fit, question.nodes)
@@ -81,7 +81,7 @@ def bounds(fit: Fit, event: Selector, given: Selector | None = None) -> tuple[fl
 
     The outcome of someone who was censored before the horizon is one of those.
     """
-    question = Question.of(fit, event, given)
+    question = TrueProportion.of(fit, event, given)
     nodes = question.nodes
     tree, relevant = fit.tree, np.isin(np.arange(len(fit.tree.nodes)), nodes)
     records = fit.recorded.records

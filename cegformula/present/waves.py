@@ -12,7 +12,7 @@ from cegformula.core import describe
 from cegformula.core.panel import Panel, Waves, panel_of
 from cegformula.core.phrasing import count, out_of, percent, percent_interval, pvalue, series
 from cegformula.core.staging import Fit
-from cegformula.diagnostics.dropout import Attendance, Comparison
+from cegformula.diagnostics.dropout import Attendance, ObservedExpected
 from cegformula.estimates.over_waves import span, waves_of
 from cegformula.estimates.trajectory import CAME_BACK, DROPPED_OUT, ENDED, Trajectory
 from cegformula.formula.lags import lag_of
@@ -207,7 +207,7 @@ def _dropout(attendance: Attendance, alpha: float) -> str:
     return text
 
 
-def _by_level(fit: Fit, node: int, found: Comparison) -> str:
+def _by_level(fit: Fit, node: int, found: ObservedExpected) -> str:
     levels = [int(level) for level in np.flatnonzero(found.n)]
     if len(levels) > _MOST_LEVELS:
         levels = [min(levels, key=found.risk.__getitem__), max(levels, key=found.risk.__getitem__)]
@@ -218,7 +218,7 @@ def _by_level(fit: Fit, node: int, found: Comparison) -> str:
     return text if math.isnan(found.pvalue) else f"{text} ({_p(found.pvalue)})"
 
 
-def _returners(fit: Fit, back: Comparison, alpha: float) -> str:
+def _returners(fit: Fit, back: ObservedExpected, alpha: float) -> str:
     text = (
         f"after a missed wave, {percent(back.risk[1])}% ({out_of(back.count[1], back.n[1])}) had "
         f"{describe.event(fit)}, against {percent(back.expected[1])}% of those who had not missed "

@@ -235,6 +235,11 @@ def test_an_exposure_that_the_confounder_fixes_gets_a_wide_interval():
     assert estimate.ci_lower < 0 and estimate.ci_upper > 0.2
 
 
+def test_a_rare_outcomes_figures_are_written_out():
+    estimate = of_table([("a", 1, 341, 1e7), ("a", 0, 100, 1e7)])("difference")
+    assert estimate.figures == "0.000024 (0.000020 to 0.000028)"
+
+
 def test_a_group_with_no_events_still_has_an_interval():
     data = pd.DataFrame({"a": [0, 0, 1], "y": [0, 1, 0]})
     res = cf.ceg("y ~ a", data, freq_weights=[97, 3, 100]).fit()

@@ -162,3 +162,11 @@ def test_no_point_that_was_learnt_is_printed_as_a_person_s_value(tmp_path, term)
     text = page + str(res.summary(min_count=8)) + str(res.model.table_one("age", 8))
     assert not re.search(r"\d\d\.\d{3}", text)
     assert ("age = Q3" in text) == term.startswith("qcut")
+
+
+def test_an_odds_ratio_is_coarse_too(tmp_path):
+    data = pd.DataFrame({"arm": list("aabb"), "y": ["no", "yes"] * 2, "n": [310, 120, 200, 230]})
+    res = cf.ceg("y ~ arm", data, freq_weights="n").fit()
+    res.report(path := tmp_path / "a.html", "arm", 8, scale="conditional_odds_ratio")
+    # The log of 2.97 (2.24 to 3.94), to 0.05: five of 120 people are worth 0.042.
+    assert "3.00 (2.23 to 4.06)" in path.read_text(encoding="utf-8")

@@ -1,10 +1,12 @@
 import html
+import re
 from concurrent.futures import ThreadPoolExecutor
 
 import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
 import pytest
+from statsmodels.stats.contingency_tables import StratifiedTable
 
 import cegformula as cf
 from tests.pictures import MARKUP, mersey, program, relabelled
@@ -106,9 +108,24 @@ def test_a_trials_report_states_the_effect_that_contrast_gives(tmp_path):
     assert sorted(order, key=page.index) == order
 
 
+def test_a_case_control_report_has_odds_ratios_and_no_risks(tmp_path):
+    """In both strata the odds ratio is 5."""
+    data = pd.DataFrame(np.indices((2, 2, 2)).reshape(3, -1).T, columns=["c", "x", "y"])
+    data["n"] = [400, 40, 100, 50, 100, 200, 30, 300]
+    res = cf.ceg("y ~ c > x", data, freq_weights="n").fit(staging="saturated")
+    res.report(path := tmp_path / "report.html", "x", scale="conditional_odds_ratio")
+    page = html.unescape(path.read_text(encoding="utf-8"))
+    tables = StratifiedTable(data["n"].to_numpy().reshape(2, 2, 2).transpose(1, 2, 0))
+    assert "5.00 ({:.2f} to {:.2f})".format(*tables.oddsratio_pooled_confint()) in page
+    assert "590 cases (y = 1) and 630 controls" in page and "x = 1: 350/130" in page
+    assert "between those two groups is 100.00" in page  # 300 / 30 against 40 / 400
+    assert re.findall(r"\w+ [Rr]isks?\b|Risk", page) == ["a risk", "no risks"]
+
+
 @pytest.mark.parametrize(
     ("name", "options", "message"),
     [
+        ("report.html", {"scale": "odds"}, "scale"),
         ("report.pdf", {}, "HTML or Word"),
         ("report.html", {"exposure": "mentl"}, "Did you mean 'mental'"),
         ("report.html", {"exposure": "survival"}, "is the outcome"),

@@ -5,6 +5,7 @@ from __future__ import annotations
 import numpy as np
 import pandas as pd
 
+from cegformula.core import describe
 from cegformula.core.counts import Cells, distinct
 from cegformula.core.phrasing import count, percent
 from cegformula.core.tree import Tree
@@ -59,7 +60,7 @@ def _numbers(tree: Tree, cells: Cells, variable: str, gap: Gap | None) -> list[s
 
 def _differences(tree: Tree, cells: Cells, incomplete: np.ndarray) -> Table:
     rows = []
-    for node, code in zip(tree.nodes, cells.codes.T, strict=True):
+    for j, (node, code) in enumerate(zip(tree.nodes, cells.codes.T, strict=True)):
         if node.kind != "value":
             continue
         known = code >= 0
@@ -71,10 +72,12 @@ def _differences(tree: Tree, cells: Cells, incomplete: np.ndarray) -> Table:
         with np.errstate(invalid="ignore", divide="ignore"):
             shares = mass / mass.sum(axis=0)
             smd = (shares[:, 1] - shares[:, 0]) / np.sqrt((shares * (1 - shares)).mean(axis=1))
-        for i, label in enumerate(node.labels):
+        for i in range(len(node.labels)):
             both = map(_count_and_share, counts[i], shares[i])
             difference = f"{round(smd[i], 2) + 0.0:.2f}" if np.isfinite(smd[i]) else "-"
-            rows.append(["" if i else node.name, str(label), *both, difference])
+            rows.append(
+                ["" if i else node.name, describe.level_words(tree, j, i), *both, difference]
+            )
     sizes = [count(cells.people @ mask) for mask in (~incomplete, incomplete)]
     weighted = "" if np.allclose(cells.weights, cells.people) else ", and weighted"
     seen = ""

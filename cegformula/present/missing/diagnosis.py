@@ -93,7 +93,7 @@ class Diagnosis:
             return []
         return [blocks.risks(self._expected, most, pooled=len(self._expected) > most)]
 
-    def summary(self, by_situation: bool = True) -> Summary:
+    def summary(self, by_situation: bool = True, risks: bool = True) -> Summary:
         title, findings = "Missing data diagnostics", distinct_tests(self.findings)
         dropped = dropped_rows(self.posterior.fit)
         notes = [Text(f'{dropped} To examine them, fit without missing="drop".')] if dropped else []
@@ -104,7 +104,7 @@ class Diagnosis:
         parts += notes + self._paragraphs(findings)
         if len(contexts := self.contexts):
             parts.append(blocks.contexts(contexts, _MOST_ROWS))
-        if self._expected is not None:
+        if risks and self._expected is not None:
             parts.append(blocks.risks(self._expected, _MOST_ROWS, pooled=True))
         if self._expected is not None and by_situation:
             each = blocks.risks(self._expected, _MOST_ROWS, pooled=False)

@@ -55,7 +55,7 @@ def document(results: CEGResults, exposure: str | None, scale: str) -> Document:
         else Section("effect", "Each predictor's effect", [*_every_effect(results, scale)]),
     ]
     closing = [
-        Section("missing", "Missing data", [*_missing(results, diagnosis)] if gaps else []),
+        Section("missing", "Missing data", [*_missing(results, diagnosis, scale)] if gaps else []),
         methods.section(groups, effects, scale, study, Disclosure()),
     ]
     if scale == CONDITIONAL:
@@ -166,7 +166,7 @@ def _positions(graph: Ordinal) -> Table:
     return Table(title, columns, rows, "lllrrr"[: len(columns)], note)
 
 
-def _missing(results: CEGResults, diagnosis: Diagnosis) -> Iterator[Block]:
+def _missing(results: CEGResults, diagnosis: Diagnosis, scale: str) -> Iterator[Block]:
     yield from results.model.missing_table().blocks
     yield Picture.of("Which variables are missing together.", results.model.plot_missing)
-    yield from diagnosis.summary(by_situation=False).blocks
+    yield from diagnosis.summary(by_situation=False, risks=scale != CONDITIONAL).blocks

@@ -109,9 +109,13 @@ class ExposureEffects:
 
     def sentence(self, arm: int, figures: str) -> str:
         return (
-            f"The {scale_name(self.asked.scale)} of {self.pairs[arm].description}, is "
-            f"{figures}{self.unit}, {self.adjustment}."
+            f"For {' against '.join(self.pairs[arm].words)}, the {scale_name(self.asked.scale)} of "
+            f"{describe.event(self.asked.fit)} is {figures}{self.unit}, {self.adjustment}."
         )
+
+    def tipping_text(self, point: tipping.TippingPoint, figures: str) -> Text:
+        which = f", {' against '.join(point.asked.words)}" if len(self.pairs) > 1 else ""
+        return Text(point.verdict_on(figures + self.unit), f"Tipping point{which}")
 
     def findings(self) -> list[str]:
         return [self.sentence(arm, written(self.main.estimate(arm, ALPHA))) for arm in self.pairs]
@@ -145,7 +149,7 @@ def blocks(effects: ExposureEffects) -> Iterator[Block]:
     yield Bullets(notes)
     if (point := effects.tipping_point) is not None:
         figures = written(main.estimate(max(effects.pairs), ALPHA))
-        yield Text(point.verdict_on(figures + effects.unit), "Tipping point")
+        yield effects.tipping_text(point, figures)
         caption = "The effect, were the missing values to depart from MAR in each group."
         yield Picture.of(caption, partial(tipping_plot.plot, point))
 
@@ -176,7 +180,9 @@ def _table(effects: ExposureEffects) -> Table:
         list(map(str, columns)),
         rows,
         "l" + "r" * (len(columns) - 1),
-        f"Recorded {'events/n' if has_risks else 'cases/controls'}: {recorded}.",
+        f"Recorded events/n: {recorded}. {describe.counts_caveat(fit)}".strip()
+        if has_risks
+        else f"Recorded cases/controls: {recorded}.",
         headings,
     )
 

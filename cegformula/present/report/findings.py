@@ -63,7 +63,10 @@ def of_groups(groups: Groups, scale: str) -> list[str]:
 
 def _caveats(groups: Groups) -> Iterator[str]:
     if idle := stage_tables.idle_variables(groups.fit):
-        yield f"These made no difference to the groups: {stage_tables.some_names(idle)}."
+        yield (
+            f"These made no difference to the groups: {stage_tables.some_names(idle)}. They may "
+            "still affect the outcome."
+        )
     if not groups.fit.nodes[-1].fixed:
         ignored = groups.basis == "conditional"
         intervals = "ignore that, and so are too narrow" if ignored else "allow for that"

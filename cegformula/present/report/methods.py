@@ -111,7 +111,7 @@ def _estimates(groups: Groups, scale: str) -> Iterator[str]:
         yield case_control.NO_RISKS
     elif groups.basis == "own" and groups.fit.tree.has_outcome:
         yield "Each group's risk was that of its own rows."
-    yield f"We report {groups.intervals(0.05)}."
+    yield f"For the groups we report {groups.intervals(0.05)}."
 
 
 def _missingness(fit: Fit) -> Iterator[str]:

@@ -100,7 +100,7 @@ def _effects(effects: ExposureEffects, disclosure: Disclosure) -> Iterator[Block
             "outwards. The analysis of all rows assumes that any gaps are missing at random (MAR).",
         )
         if len(shown) > 1 and arm == max(effects.pairs) and (point := effects.tipping_point):
-            yield Text(point.verdict_on(shown[ALL_ROWS] + effects.unit), "Tipping point")
+            yield effects.tipping_text(point, shown[ALL_ROWS])
 
 
 def _steps(effects: ExposureEffects, arm: int, disclosure: Disclosure) -> dict[str, float]:
