@@ -69,15 +69,14 @@ def prepare(
     notes = Notes()
     weighting = Weighting(freq_weights, weights, strata, cluster)
     panel = {"id": id, "wave": wave, "until": until}
-    plan, source, long = _open(formula, data, env, subset, weighting, panel, notes)
-    plan = _learned(plan, source, horizon, notes)
+    stated, source, long = _open(formula, data, env, subset, weighting, panel, notes)
+    plan = _learned(stated, source, horizon, notes)
     count_table = partial(count, plan, missing=missing, event=event)
     counted, slices = _count_once(plan, source, count_table)
     persons = None if long is None else long.persons
     cells, finer, measured = _split(counted, slices, source, persons, count_table)
     notes.extend(counted.notes)
-    _check_inputs(counted.plan, source, counted.table, notes)
-    suspects.check_header_rows(counted.tree, counted.cells, notes)
+    suspects.check_inputs(stated, counted.plan, counted.table.reader, source.extremes, notes)
     encoder = _encoder(counted, persons, notes)
     rows = None
     if counted.table.index is not None:
@@ -170,15 +169,3 @@ def _encoder(counted: Counted, persons: Persons | None, notes: Notes) -> Encoder
         table.reader.kinds_of(variables.values()),
         None if persons is None else persons.waves,
     )
-
-
-def _check_inputs(plan: Plan, source: Source, table: Table, notes: Notes) -> None:
-    """A code such as 999 or "." would vanish into a bin, or into a comparison."""
-    for variable in (plan.variables[name] for name in plan.values if name not in plan.decoded):
-        expression = variable.source
-        for name in expression.columns if variable.bins or not expression.column else ():
-            codes = plan.variables[name].listed_codes if name in plan.variables else []
-            suspects.check_measurement(name, source.extremes, codes, notes)
-            if not expression.column and table.reader.columns[name].dtype.kind not in "biufmM":
-                values = table.reader.inputs(expression)[name].dropna().unique()
-                suspects.check_compared_words(name, values, expression, notes)

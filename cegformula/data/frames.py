@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -26,13 +25,13 @@ from cegformula.data.sampling import (
     read_weights,
 )
 from cegformula.data.slices import Slices
+from cegformula.data.strays import refuse_strays
 from cegformula.data.undeclared import check_undeclared
 from cegformula.data.values import as_number, split_column, tidy
 from cegformula.errors import DataError, listing, spelt
 from cegformula.formula.terms import Variable
 
 NO_ROWS = "The data have no rows. Check how they were read, and any subset=."
-_TOTAL = re.compile(r"\s*((grand )?totals?|sum|all|mean|average):?\s*", re.IGNORECASE)
 _MOST_ROWS = 1e15  # beyond this, floating point no longer counts exactly
 ROUNDING = 1e-6  # a count worked out in floating point may miss a whole number by this much
 _FEWEST_IDENTIFIED = 20  # fewer rows than this may all differ by chance
@@ -124,7 +123,7 @@ def open_frame(
         columns = Columns(frame.iloc[used])
     if not len(columns.frame):
         raise DataError(NO_ROWS)
-    _warn_of_a_total(columns.frame, notes)
+    refuse_strays(columns, {*inputs, *weighting.columns.values()})
     check_undeclared(columns, inputs, weighting, notes)
     counts = check_counts(given["freq_weights"].iloc[used]) if "freq_weights" in given else None
     table = Table(
@@ -150,17 +149,6 @@ def with_design(
     labels = {argument: given[argument] for argument in ("strata", "cluster") if argument in given}
     sampling = read_sampling(weighting.names, labels, people, used, weights, notes)
     return replace(table, weights=counts, sampling=sampling)
-
-
-def _warn_of_a_total(frame: pd.DataFrame, notes: Notes) -> None:
-    """A spreadsheet's last line would count as a person, or double a count table."""
-    first = frame.iloc[:, 0]
-    label = first.iloc[-1]
-    if isinstance(label, str) and _TOTAL.fullmatch(label) and (first == label).sum() == 1:
-        notes.warn(
-            f"The last row says {label!r}, and was counted like any other. If it is a "
-            f"spreadsheet's total, remove it with {spelt('data.iloc[:-1]', 'head(data, -1)')}."
-        )
 
 
 def per_row(columns: Columns, given: Any, argument: str) -> pd.Series:

@@ -13,6 +13,7 @@ from cegformula.core.phrasing import n_rows, number_of
 from cegformula.data import suspects
 from cegformula.data.notes import Notes
 from cegformula.data.reading import check_level_count
+from cegformula.data.strays import refuse_margin
 from cegformula.data.values import DATE, Absent, Factor, as_number, in_order, level_key
 from cegformula.errors import DataError, listing, suggestion
 from cegformula.formula.terms import Variable
@@ -50,8 +51,9 @@ def choose_levels(
     if not variable.declared:
         if not found.ordered:
             _refuse_non_levels(variable, seen)
+        refuse_margin(quote(variable.name), seen)
         suspects.check_levels(variable.name, labels, variable.listed_codes, notes)
-        suspects.check_spellings(variable.name, labels, notes)
+        suspects.check_spellings(variable.name, labels)
     if any(isinstance(label, float) for label in labels):
         labels = [float(label) if type(label) is int else label for label in labels]
     return labels if found.ordered else in_order(labels)

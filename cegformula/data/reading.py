@@ -36,6 +36,11 @@ from cegformula.formula.tokens import quote
 # A decoded frame's attrs name here the columns that hold an expression's results, with its text.
 HOLDS_LEVELS = "cegformula_levels"
 
+HEADER_ADVICE = (
+    "That is a header, repeated where files were joined. Remove those lines from the file, or "
+    "read each file on its own and join the frames."
+)
+
 # Case and spacing may still merge values, so their number is checked with room to spare.
 _SPELLINGS_PER_LEVEL = 10
 
@@ -320,6 +325,10 @@ def _as_read(value: Any) -> Any:
 
 
 def _not_numbers(name: str, bad: list[Any]) -> DataError:
+    if name in bad:
+        return DataError(
+            f"The formula needs numbers in {name}, but it holds {name!r}. {HEADER_ADVICE}"
+        )
     bad = sorted(bad, key=str)
     advice = f"If they mean missing, write miss({quote(name)}, codes={bad[:8]!r}) before it."
     if any(as_number(str(value).replace(",", ".")) is not None for value in bad):

@@ -1,7 +1,11 @@
-"""Warn of values that may not be data: codes such as "." and -9, misspellings and headers."""
+"""Values that may not be data: codes such as "." and -9, and misspellings.
+
+Those that surely are not get a refusal, which C() overrules, and the doubtful ones a warning.
+"""
 
 from __future__ import annotations
 
+import ast
 import math
 import re
 import unicodedata
@@ -9,22 +13,28 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
-import numpy as np
+import pandas as pd
 
-from cegformula.core.counts import Cells
-from cegformula.core.phrasing import n_rows
-from cegformula.core.tree import Tree
 from cegformula.data.notes import Notes
+from cegformula.data.plan import Plan
+from cegformula.data.reading import Columns, Reader
 from cegformula.data.values import as_number, in_order, tidy
-from cegformula.errors import listing
+from cegformula.errors import CEGError, DataError, listing
 from cegformula.formula.conditions import compared
-from cegformula.formula.expression import Expression
+from cegformula.formula.terms import Term, Variable
 from cegformula.formula.tokens import quote
 
 _NUMBERS = re.compile(r"-[1-9]|9|-?(9{2,}[6-9]?|9[78]|8{2,}|7{2,})|99+\.9+")
+_SYMBOLS = re.compile(r"\.[a-z]?|\?+|#[A-Z/0]+[!?]|#N/A")
+# "unknown" may be an answer, and "-" the opposite of "+".
 _WORDS = re.compile(
-    r"\.[a-z]?|\?+|[-–—]+|unknown|unk|not known|n/a|#.*[!?]|#n/a|refused|don.?t know", re.IGNORECASE
+    _SYMBOLS.pattern + r"|[-–—]+|unknown|unk|not known|n/a|refused|don.?t know", re.IGNORECASE
 )
+_GENOTYPE = re.compile(r"((\w)\2)+", re.IGNORECASE)
+# A real count is now and then 9, 77 or 88 and far above the rest, and a real score -1 or -2.
+_LEAST_SURE_CODE, _LEAST_SURE_GAP = 97, 9
+
+Extremes = Callable[[str, Sequence[float]], tuple[float, float]]
 
 
 def check_levels(name: str, levels: Iterable[Any], codes: Sequence[Any], notes: Notes) -> None:
@@ -37,69 +47,78 @@ def check_levels(name: str, levels: Iterable[Any], codes: Sequence[Any], notes: 
         # Letters among numbers are how pyreadstat gives Stata's and SAS's missing values.
         words += [v for v in levels if isinstance(v, str) and re.fullmatch("[A-Za-z_]", v)]
     suspects = words + [level for level, number in numbers.items() if number in apart]
-    _warn(name, suspects, codes, "as an ordinary level", notes)
+    rest = [number for number in numbers.values() if number not in apart]
+    is_sure = any(_SYMBOLS.fullmatch(word) for word in words) or _surely_codes(apart, rest)
+    _object(
+        name, suspects, codes, "an ordinary level", f"C({quote(name)})" if is_sure else "", notes
+    )
 
 
-def check_spellings(name: str, levels: Iterable[Any], notes: Notes) -> None:
+def check_spellings(name: str, levels: Iterable[Any]) -> None:
     """A double space, a full stop or a full-width letter makes two levels that look like one."""
     alike = defaultdict(list)
     for level in levels:
         if isinstance(level, str):
             alike[_bare(level) or level].append(level)
     if twins := in_order(level for same in alike.values() if len(same) > 1 for level in same):
-        notes.warn(
+        raise DataError(
             f"{name} holds {listing(twins)}, which differ only in their spaces, punctuation or "
-            "width, and were kept apart. If they mean the same, correct them in the data."
+            "width. If they mean the same, correct them in the data. "
+            f"If not, write C({quote(name)})."
         )
 
 
 def _bare(text: str) -> str:
-    """Text without spaces and punctuation, but for what has a meaning, as in 1.5, 1-2 and A-."""
+    """Text without spaces and punctuation, but for what has a meaning, as in 1.5, A- and A*."""
     text = re.sub("[‐-―−]", "-", unicodedata.normalize("NFKC", text).casefold())
     text = re.sub(r"\s|(?<=[^\W\d])-(?=[^\W\d])", "", text)
     return "".join(
         character
         for character, after in zip(text, text[1:] + " ", strict=False)
-        if character == "-" or after.isdigit() or unicodedata.category(character)[0] != "P"
+        if character in "-*?%#" or after.isdigit() or unicodedata.category(character)[0] != "P"
     )
 
 
-def check_header_rows(tree: Tree, cells: Cells, notes: Notes) -> None:
-    """Files joined end to end repeat their header, whose names would become levels."""
-    named = [
-        cells.codes[:, j] == node.labels.index(node.name)
-        for j, node in enumerate(tree.nodes)
-        if node.name in node.labels
-    ]
-    # "married" is a fair level of married, but not in just the rows where smoker is "smoker".
-    if len(named) > 1 and all(np.array_equal(named[0], other) for other in named[1:]):
-        notes.warn(
-            f"Counted {n_rows(cells.weights[named[0]].sum())} whose values are the columns' own "
-            "names. If that is a repeated header, remove it from the data."
-        )
-
-
-def check_compared_words(
-    name: str, values: Iterable[Any], source: Expression, notes: Notes
+def check_inputs(
+    stated: Plan, learned: Plan, reader: Reader, extremes: Extremes, notes: Notes
 ) -> None:
+    """A code such as 999 or "." would vanish into a bin, or into a comparison."""
+    for term in stated.values.values():
+        variable = learned.variables[term.name]
+        source = variable.source
+        is_plain = source.column is not None and variable.bins is None
+        if is_plain or term.variable.declared or term.name in learned.decoded:
+            continue
+        for name in source.columns:
+            codes = learned.variables[name].listed_codes if name in learned.variables else []
+            _check_measurement(name, term, variable, extremes, codes, notes)
+            if not source.column and reader.columns[name].dtype.kind not in "biufmM":
+                _check_compared_words(
+                    name, reader.inputs(source)[name].dropna().unique(), term, notes
+                )
+
+
+def _check_compared_words(name: str, values: Iterable[Any], term: Term, notes: Notes) -> None:
     """A comparison with "yes" silently counts "Yes" and "yes.", and "." too, as something else."""
     words = {value for value in values if isinstance(value, str)}
-    named = {value for column, _, value in compared(source) if column == name} & words
+    named = {value for column, _, value in compared(term.variable.source) if column == name} & words
     folded = {_bare(str(word)) for word in named}
-    others = [w for w in words - named if _bare(w) in folded or _WORDS.fullmatch(w)]
-    if named and others:
-        notes.warn(
-            f"{name} is compared with {listing(in_order(named))}, and also holds "
-            f"{listing(in_order(others))}, taken for other answers. To ignore case, write "
-            f"lower({quote(name)}). For missing values, write miss({quote(name)}, codes=[...])."
-        )
+    misspelt = {word for word in words - named if _bare(word) in folded}
+    others = misspelt | set(filter(_WORDS.fullmatch, words - named))
+    if not (named and others):
+        return
+    message = (
+        f"{name} is compared with {listing(in_order(named))}, and also holds "
+        f"{listing(in_order(others))}, taken for other answers. To ignore case, write "
+        f"lower({quote(name)}). For missing values, write miss({quote(name)}, codes=[...])."
+    )
+    if any(map(_SYMBOLS.fullmatch, others)) or not all(map(_GENOTYPE.fullmatch, misspelt)):
+        raise DataError(f"{message} If they are other answers, write {_vouched(term)}.")
+    notes.warn(message)
 
 
-def check_measurement(
-    name: str,
-    extremes: Callable[[str, Sequence[float]], tuple[float, float]],
-    codes: Sequence[Any],
-    notes: Notes,
+def _check_measurement(
+    name: str, term: Term, learned: Variable, extremes: Extremes, codes: Sequence[Any], notes: Notes
 ) -> None:
     """Peel off the ends of a column's range for as long as they look like codes."""
     declared = [number for code in codes if (number := as_number(code)) is not None]
@@ -110,9 +129,52 @@ def check_measurement(
         if not like:
             break
         peeled += like
-    apart = _apart({*peeled, *ends} - set(declared))
-    suspects = [tidy(float(number)) for number in apart]
-    _warn(name, suspects, codes, "as an ordinary number", notes)
+    numbers = {*peeled, *ends} - set(declared)
+    if not (apart := _apart(numbers)):
+        return
+    rest = sorted(numbers - set(apart))
+    mixed = [code for code in apart if not _is_set_apart(code, rest, term.variable, learned)]
+    vouched = _vouched(term) if _surely_codes(mixed, rest) else ""
+    _object(name, [tidy(float(n)) for n in apart], codes, "an ordinary number", vouched, notes)
+
+
+def _is_set_apart(code: float, rest: Sequence[float], stated: Variable, learned: Variable) -> bool:
+    """Whether the term may see to a code itself, as ifelse(x == 999, NA, x) or a bin for it do."""
+    source = stated.source
+    if stated.bins != learned.bins or source != learned.source:
+        return False  # the code has moved a quantile or a mean
+    if source.supplied:
+        return True
+    if len(source.columns) > 1:
+        constants = (node.value for node in ast.walk(source.tree) if isinstance(node, ast.Constant))
+        return bool(source.objects) or abs(code) in constants
+    probe = pd.DataFrame({source.columns[0]: [code, rest[0], rest[-1]]})
+    try:
+        found = Reader(Columns(probe), {}).read(stated)
+    except CEGError:  # a caller's function may need the real rows
+        return True
+    return found.codes[0] not in found.codes[1:]
+
+
+def _vouched(term: Term) -> str:
+    is_bare = term.condition is None and term.variable.follow_up is None
+    return f"C({term.text})" if is_bare else f"C() round the term on {term.subject}"
+
+
+def _surely_codes(apart: Sequence[float], rest: Sequence[float]) -> bool:
+    """Whether any of the numbers that lie apart is too far from the rest to be one of them."""
+    if len(set(rest)) < 2:
+        return False
+    low, high = min(rest), max(rest)
+    is_yes_or_no = (low, high) in ((0, 1), (1, 2))
+    return any(
+        (code >= _LEAST_SURE_CODE and code / 2 >= high)
+        or (code <= -_LEAST_SURE_CODE and code / 2 <= low)
+        or (code <= low - _LEAST_SURE_GAP and low >= 0)
+        or (abs(code) >= 9 and is_yes_or_no)
+        for code in apart
+        if math.isfinite(code)
+    )
 
 
 def _is_like_code(number: float) -> bool:
@@ -136,9 +198,17 @@ def _apart(numbers: set[float]) -> list[float]:
     return below + [number for number in like if number - reach >= high]
 
 
-def _warn(name: str, suspects: list[Any], codes: Sequence[Any], fate: str, notes: Notes) -> None:
-    if suspects := in_order(suspects):
-        notes.warn(
-            f"{name} holds {listing(suspects)}, kept {fate}. If that means missing, write "
-            f"miss({quote(name)}, codes={[*codes, *suspects]!r}) before it."
+def _object(
+    name: str, suspects: list[Any], codes: Sequence[Any], taken: str, vouched: str, notes: Notes
+) -> None:
+    """Refuse, given the term that would vouch for the values, or else warn."""
+    if not (suspects := in_order(suspects)):
+        return
+    held = f"{name} holds {listing(suspects)}"
+    cure = f"miss({quote(name)}, codes={[*codes, *suspects]!r}) before it"
+    if vouched:
+        raise DataError(
+            f"{held}, which looks like a code for missing, and would count as {taken}. "
+            f"Write {cure}. If it is a real value, write {vouched}."
         )
+    notes.warn(f"{held}, kept as {taken}. If that means missing, write {cure}.")

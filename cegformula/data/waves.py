@@ -31,6 +31,7 @@ from cegformula.data.reading import Columns, Reader, missing_codes
 from cegformula.data.recording import Persons
 from cegformula.data.sampling import Sampling, Weighting, read_sampling
 from cegformula.data.sources import as_pandas
+from cegformula.data.strays import refuse_strays
 from cegformula.data.wave_grid import DIFFERS, Grid
 from cegformula.data.wave_order import read_waves, waves_followed
 from cegformula.errors import CEGError, DataError, listing
@@ -85,7 +86,11 @@ def open_waves(
     used = np.delete(np.arange(len(whole.frame)), blank_rows(whole, [names["id"]]))
     if debris := len(whole.frame) - len(used):
         notes.add(f"Left out {n_rows(debris)} blank in every column.")
-    grid = _grid(Columns(whole.frame.iloc[used]) if debris else whole, plan, names)
+    records = Columns(whole.frame.iloc[used]) if debris else whole
+    refuse_strays(
+        records, {*names.values(), *(c for v in plan.variables.values() for c in v.columns)}
+    )
+    grid = _grid(records, plan, names)
     by_person, by_wave = _constants(grid, plan)
     followed = _followed(grid, _changing(plan, {*by_person, *by_wave}), notes)
     for name, row in by_person.items():

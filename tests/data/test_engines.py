@@ -73,7 +73,7 @@ def compare(convert, formula, frame, **options):
     [
         ("y ~ cut(age, [40, 60]) > `smoke status`", {"freq_weights": "n"}),
         (
-            "y ~ qcut(Solar.R, 3) > cut(creat, [1.2]) > I(age / visits > 20) > `smoke status`",
+            "y ~ qcut(Solar.R, 3) > cut(creat, [1.2]) > C(I(age / visits > 20)) > `smoke status`",
             {"missing": "drop"},
         ),
     ],
@@ -90,7 +90,7 @@ def test_missing_values_weights_and_bins(any_engine, people, formula, options):
         "y ~ miss(age, reason=why) > qcut(Solar.R, 4)",
         "y ~ miss(`smoke status`, reason=why, nodes=2) > `smoke status`",
         "y ~ I(creat > 1.2) > cut(Solar.R / age ** 2, [0.001])",
-        "y ~ cut(visits, [1])",
+        "y ~ C(cut(visits, [1]))",
         "y ~ decade(age) > cut(log(Solar.R), [0])",
         "y ~ I(age > mean(age) + sd(age)) > I(Solar.R > median(Solar.R))",
         "y ~ qcut(seen, 2) > I(why == 'away')",
@@ -105,7 +105,7 @@ def test_measurements_that_repeat_are_counted_in_one_pass(light_engine, people, 
     queries = []
     monkeypatch.setattr(ranks, "collect", queries.append)
     many = pd.concat([people] * 10, ignore_index=True)
-    compare(light_engine, "y ~ qcut(age, 3) > cut(creat, [1.2]) > I(visits > 0)", many)
+    compare(light_engine, "y ~ qcut(age, 3) > cut(creat, [1.2]) > C(I(visits > 0))", many)
     assert not queries
 
 

@@ -76,10 +76,8 @@ def test_a_contrast_asks_for_an_event_that_was_guessed(levels, event, kind, tmp_
 
 
 def test_a_typo_does_not_become_a_contrasts_event():
-    with pytest.warns(cf.CEGWarning, match=r"'died', 'died\.', which differ only"):
-        res = cf.ceg("y ~ x", frame(["alive", "died", "died."])).fit()
-    with pytest.raises(cf.CEGError, match="event="):
-        contrast(res)
+    with pytest.raises(cf.DataError, match=r"'died', 'died\.', which differ only"):
+        cf.ceg("y ~ x", frame(["alive", "died", "died."]))
 
 
 def test_competing_events_in_words_are_a_guess():
@@ -95,9 +93,10 @@ def test_competing_events_in_words_are_a_guess():
 @pytest.mark.parametrize(
     "twins", [["ex-smoker", "ex smoker"], ["ＮＯ", "NO"], ["don't", "don’t"], ["1-2", "1–2"]]
 )
-def test_levels_that_differ_by_punctuation_or_width_are_warned_of(twins):
-    with pytest.warns(cf.CEGWarning, match="differ only"):
-        assert len(cf.ceg("y ~ x", frame(twins)).levels["y"]) == 2
+def test_levels_that_differ_by_punctuation_or_width_are_refused(twins):
+    with pytest.raises(cf.DataError, match="differ only"):
+        cf.ceg("y ~ x", frame(twins))
+    assert len(cf.ceg("C(y) ~ x", frame(twins)).levels["y"]) == 2
 
 
 @pytest.mark.filterwarnings("ignore")
@@ -108,8 +107,8 @@ def test_signs_and_decimal_points_are_not_mere_punctuation(levels):
     assert not any("differ only" in note for note in cf.ceg("y ~ x", frame(levels)).fit().notes)
 
 
-def test_a_comparison_warns_of_a_twin_that_it_misses():
-    with pytest.warns(cf.CEGWarning, match=r"also holds 'died\.'"):
+def test_a_comparison_refuses_a_twin_that_it_misses():
+    with pytest.raises(cf.DataError, match=r"also holds 'died\.'"):
         cf.ceg("I(y == 'died') ~ x", frame(["alive", "died", "died."]))
 
 

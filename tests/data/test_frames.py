@@ -110,12 +110,6 @@ def test_blank_rows():
     assert counts(weighted)[("missing",)] == 5 and noted(weighted, "Left out 1 row")
 
 
-def test_a_total_row_is_warned_of():
-    with pytest.warns(CEGWarning, match="last row says 'Total'"):
-        make("x", {"x": ["a", "b", "Total"], "n": [1, 2, 3]}, freq_weights="n")
-    assert not make("x", {"x": ["total", "partial", "total"]}).notes
-
-
 def test_frames_that_cannot_be_used():
     with pytest.raises(DataError, match="no rows"):
         make("x", FRAME.head(0))
@@ -155,14 +149,6 @@ def test_slices_that_are_counted_late_are_those_of_the_rows_at_the_fit():
     assert np.average(copy.centres[0][copy.slices[:, 0]], weights=copy.records.design.mass) == (
         pytest.approx(31.5, abs=0.6)
     )
-
-
-def test_a_repeated_header_is_warned_of():
-    joined = {"sex": ["f", "m", "sex", "f"], "status": ["alive", "dead", "status", "dead"]}
-    with pytest.warns(CEGWarning, match="Counted 1 row whose values are the columns' own names"):
-        make("status ~ sex", joined)
-    fair = {"married": ["married", "married", "single"], "smoker": ["smoker", "never", "smoker"]}
-    assert not make("smoker ~ married", fair).notes
 
 
 @pytest.mark.parametrize(

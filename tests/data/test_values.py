@@ -63,11 +63,14 @@ def test_case_is_ambiguous():
     assert counts(make("C(x, levels=['NO', 'YES'], ignore_case=True)", frame))[("YES",)] == 3
 
 
-def test_a_comparison_warns_of_other_spellings_and_of_codes():
+def test_a_comparison_refuses_other_spellings_and_codes():
     frame = column(["yes", "Yes", "no", "."])
-    with pytest.warns(CEGWarning, match=r"also holds '\.', 'Yes'"):
+    with pytest.raises(DataError, match=r"also holds '\.', 'Yes'"):
         make("I(x == 'yes')", frame)
     assert counts(make("miss(x, codes=['.']) > I(lower(x) == 'yes')", frame))["observed", True] == 2
+    assert counts(make("C(I(x == 'yes'))", frame))[(True,)] == 1
+    with pytest.warns(CEGWarning, match="also holds 'Aa', 'aa'"):
+        make("I(x == 'AA')", column(["AA", "Aa", "aa"]))
 
 
 def test_words_for_missing_are_ordinary_levels():
@@ -82,12 +85,34 @@ def test_words_for_missing_are_ordinary_levels():
         ("x", ["a", "b", ".", "?", "Unknown"], "['.', '?', 'Unknown']"),
         ("x", [1, 2, 3, -9, 999], "[-9, 999]"),
         ("x", [0, 1, 9], "[9]"),
-        ("x", [1, 1, 999], "[999]"),
         ("x", ["1", "2", "-9"], "['-9']"),
         ("cut(x, [40])", [20.5, 35, 80, 998, 999, -1], "[-1, 998, 999]"),
         ("cut(x, [40])", ["20.5", "35", "80", "999"], "[999]"),
-        ("cut(x, [40])", [20, 35, np.inf], "[inf]"),
         ("I(x > 40)", [20, 35, 80, 999], "[999]"),
+        ("I(x > 0)", [0, 1, 7, -9], "[-9]"),
+        ("qcut(x, 2)", [20, 35, 999, 999], "[999]"),
+    ],
+)
+def test_sure_codes_are_refused_with_cures_that_work(term, values, codes):
+    with pytest.raises(DataError) as caught:
+        make(term, {"x": values})
+    assert f"miss(x, codes={codes})" in str(caught.value) and f"C({term})" in str(caught.value)
+    assert noted(make(f"miss(x, codes={codes}) > {term}", {"x": values}), "counted as missing")
+    assert not noted(make(f"C({term})", {"x": values}), "codes=")
+
+
+@pytest.mark.parametrize(
+    ("term", "values", "codes"),
+    [
+        ("x", ["a", "b", "Unknown"], "['Unknown']"),
+        ("x", [0, 1, 2, 9], "[9]"),
+        ("x", [1, 1, 999], "[999]"),
+        ("cut(x, [93])", [92, 95, 99], "[99]"),
+        ("cut(x, [40])", [20, 35, np.inf], "[inf]"),
+        ("cut(x, [40])", [0, 350, -2], "[-2]"),
+        ("cut(x, [40, 900])", [20, 35, 80, 999], "[999]"),
+        ("cut(x, [0, 3], right=False)", [0, 1, 7, -9], "[-9]"),
+        ("cut(ifelse(x == 999, NA, x), [40])", [20, 35, 80, 999], "[999]"),
     ],
 )
 def test_likely_codes_are_kept_with_a_warning_that_works(term, values, codes):
@@ -308,6 +333,9 @@ def test_text_alone_stays_text():
 
 
 @pytest.mark.parametrize("twin", ["high  school", "high\u00a0school"])
-def test_levels_that_differ_only_in_inner_spaces_are_warned_of(twin):
-    with pytest.warns(CEGWarning, match="differ only in their spaces"):
-        assert len(levels(make("x", column(["high school", twin, "college"])))["x"]) == 3
+def test_levels_that_differ_only_in_inner_spaces_are_refused(twin):
+    frame = column(["high school", twin, "college"])
+    with pytest.raises(DataError, match="differ only in their spaces"):
+        make("x", frame)
+    assert len(levels(make("C(x)", frame))["x"]) == 3
+    assert len(levels(make("x", column(["A", "A*", "A-", "A+"])))["x"]) == 4

@@ -26,6 +26,7 @@ from cegformula.data.quantiles import quantiles
 from cegformula.data.reading import Columns, Reader, missing_codes
 from cegformula.data.sampling import Weighting, just_below
 from cegformula.data.slices import Slices
+from cegformula.data.strays import refuse_headers, refuse_strays
 from cegformula.data.undeclared import check_undeclared, may_tell
 from cegformula.data.values import split_column
 from cegformula.errors import DataError, LimitError
@@ -35,6 +36,7 @@ from cegformula.formula.operations import EXACT
 from cegformula.formula.terms import Variable
 
 _FIRST_ROWS = 50_000
+_TEXTS_SCREENED = 3  # a total or a header shows in the first columns, which the formula may not use
 _FEW_GROUPS = 100_000
 _MOST_GRID_GROUPS = 500_000
 
@@ -66,11 +68,14 @@ class Engine:
         variables = list(plan.variables.values())
         names = list(dict.fromkeys(name for v in variables for name in v.columns))
         telling = [name for name in self.plain if may_tell(name, self.weighting)]
-        fetched = list(dict.fromkeys(names + telling))
+        texts = [name for name, plain in self.plain.items() if self.schema[plain] == nw.String]
+        wanted = {*names, *telling, *texts[:_TEXTS_SCREENED]}
+        fetched = [name for name in self.plain if name in wanted]
         first = self.rows.select([self.plain[name] for name in fetched]).head(_FIRST_ROWS)
         reader = Reader(Columns(collect(first).set_axis(fetched, axis=1)), self.codes)
         if reader.columns.frame.empty:
             raise DataError(NO_ROWS)
+        refuse_strays(reader.columns, {*names, *self.weighting.columns.values()})
         check_undeclared(reader.columns, names, self.weighting, self.notes)
         for variable in (plan.variables[name] for name in plan.values):
             if variable.source.column and variable.bins is None:
@@ -225,6 +230,7 @@ class Engine:
             text = fine[0].source.text
             computed[text] = groups[f"low{measured.index(column)}"].where(computed[text].notna())
         reader = Reader(Columns(pd.DataFrame(columns)), self.codes, computed)
+        refuse_headers(reader.columns, raw)
         if screen and not self._screened and _has_blanks(reader) and self._drop_debris():
             return self._grouped(variables, bins, fine=fine)
         table = Table(reader, self.weights.totals(groups, self.rows), None)
