@@ -114,8 +114,9 @@ class Censored:
         ):
             if rows.any():
                 stratum = attrition.strata(codes[:, columns], sums, start)[cell]
-                table = self.life_table(edge, mass, stratum)
-                value[rows] = table.pseudo(event, self.last_step)[rows]
+                used = np.flatnonzero((np.bincount(stratum, rows) > 0)[stratum])
+                table = self.take(used).life_table(edge[used], mass[used], stratum[used])
+                value[rows] = table.pseudo(event[used], self.last_step)[rows[used]]
                 own = stratum[rows]
                 in_sight[rows] = table.size(self.last_step)[own] / table.total[own]
         return Response(value, in_sight, arm_ends & (cell_ends | (of.large < 0)), tuple(drivers))
