@@ -66,6 +66,12 @@ def test_probabilities_in_either_direction(res):
     assert "s = 1 by t = 1" in str(res.probability(EVENT))
 
 
+@pytest.mark.parametrize("asked", [(EXPOSED, EVENT), (EVENT | EXPOSED, None)])
+def test_sensitivity_at_mar_is_the_probability_whatever_the_outcomes_part(asked):
+    res = cf.ceg(FORMULA, cohort(600, gaps=True), horizon=1, missing="mar").fit()
+    assert res.sensitivity(*asked, [1])["mean"][0] == pytest.approx(res.probability(*asked).mean)
+
+
 def test_predictions_need_no_time_and_no_status(res):
     people = pd.DataFrame({"b": ["u", None], "x": [0, 1]})
     assert res.predict(people).tolist() == near(RISKS)
@@ -112,7 +118,6 @@ def test_a_saved_fit_keeps_the_unit_of_its_time(tmp_path):
         lambda res: res.averaged,
         lambda res: res.model.compare_ignorability(),
         lambda res: res.contrast(EXPOSED, UNEXPOSED, scale="conditional_odds_ratio"),
-        lambda res: res.sensitivity({"b": "u"}, EVENT),
         lambda res: res.model.fit(staging="free").coclustering("s"),
         lambda res: res.model.fit(ignorability="partial"),
     ],

@@ -47,7 +47,7 @@ def support(asked: Estimand, risks: Standardised) -> Iterator[str]:
     if not risks.is_followed:
         yield UNFOLLOWED
     if risks.drivers:
-        names = ", ".join(asked.fit.tree.names[j] for j in risks.drivers)
+        names = ", ".join(dict.fromkeys(asked.fit.tree.nodes[j].variable for j in risks.drivers))
         yield (
             f"Censoring depends on {names} too. These risks allow for that, and a plain "
             "Kaplan-Meier curve doesn't."

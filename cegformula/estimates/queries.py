@@ -22,7 +22,7 @@ from cegformula.incomplete.imputations import imputations
 from cegformula.stats.estimate import Estimate
 from cegformula.stats.pooling import pool_risks
 from cegformula.stats.risks import Risks
-from cegformula.stats.shares import shared_risk
+from cegformula.stats.shares import needs_shares, shared_risk
 
 # Past these many paths at once, a sum goes on with a stratified sample of them.
 MOST_PATHS = 100_000
@@ -109,7 +109,7 @@ def probability(
     words = " | ".join(_in_words(tree, part, by) for part in (event, given) if part)
     timed = bool(by) and last in {*wanted, *condition}
     notes = list(_gaps(fit, [*answered, *condition], condition))
-    if timed and (last in condition or len(wanted) > 1):
+    if needs_shares(fit.recorded, wanted, condition):
         risks = _through_censoring(fit, wanted, allowed)
     else:
         # Every row takes an edge of the root. Only the outcome's node knows of censoring.

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -21,6 +22,7 @@ from cegformula.incomplete.sampler import Completed
 from cegformula.incomplete.shifts import Shift, read_ratios
 from cegformula.stats.pooling import pool_risks
 from cegformula.stats.risks import Risks, own_risks
+from cegformula.stats.shares import needs_shares, shared_risk
 
 # Under this share of missing outcomes, a summary is not made to wait for their imputation.
 _FEW_OUTCOMES = 0.01
@@ -43,11 +45,6 @@ def sensitivity(
         TrueProportion.of(fit, event, given),
         fit.tree,
     )
-    if tree.outcome in question.given and fit.is_timed:
-        raise CEGError(
-            f"Censoring hides {tree.names[-1]} for some rows, so it can't be in given=. Ask for "
-            "its risk as the event instead."
-        )
     imputations, rows = true_values(fit), []
     named = {
         j: codes
@@ -90,7 +87,13 @@ def _risk(question: TrueProportion, recorded: Cells, table: Completed) -> Risks:
     """Each record is a cell of its own here, since the question may turn on what it lacked."""
     records, node = table.cells.records, max(question.event)
     codes = table.cells.codes[records.cell]
-    inside, hit = question.answers(recorded.codes[table.source], codes)
-    codes[:, node] = np.maximum(codes[:, node], 0)
     cells = Cells(codes, records.design.mass, replace(records, cell=np.arange(len(codes))))
+    answers = partial(question.answers, recorded.codes[table.source])
+    if needs_shares(cells, question.event, question.given):
+        edges = range(len(question.tree.nodes[-1].labels))
+        ends = [np.where(codes[:, -1] < 0, codes[:, -1], edge) for edge in edges]
+        inside, hit = np.stack([answers(np.c_[codes[:, :-1], end]) for end in ends], axis=-1)
+        return shared_risk(cells, hit, inside)
+    inside, hit = answers(codes)
+    codes[:, node] = np.maximum(codes[:, node], 0)
     return own_risks(cells, node, hit, inside - 1, 1)

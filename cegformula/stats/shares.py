@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Collection
+
 import numpy as np
 
 from cegformula.core.counts import Cells
@@ -21,6 +23,12 @@ def outcome_shares(cells: Cells, edges: int) -> np.ndarray:
         cells.codes, records.cell[known], records.design.mass[known], edges
     )
     return shares
+
+
+def needs_shares(cells: Cells, event: Collection[int], given: Collection[int]) -> bool:
+    """Whether a question asks more of a censored outcome than the risk in a group of rows."""
+    last = cells.codes.shape[1] - 1
+    return cells.records.outcome.is_timed and (last in given or (last in event and len(event) > 1))
 
 
 def shared_risk(cells: Cells, event: np.ndarray, given: np.ndarray) -> Risks:
