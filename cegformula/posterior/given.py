@@ -12,7 +12,7 @@ import numpy as np
 from scipy.special import betaincinv
 
 from cegformula.core.staging import Fit, StagedNode
-from cegformula.core.streams import dirichlet
+from cegformula.core.streams import dirichlet, stream
 
 MOST_DRAWS = 2_000
 FEWEST_DRAWS = 200
@@ -95,10 +95,13 @@ class Drawn(ABC):
     def draws(self) -> np.ndarray:
         if self._kept is not None:
             return self._kept
-        draws = self._draw(np.random.default_rng(self._seed))
+        draws = self._draw(self._rng("draws"))
         if draws.size <= NUMBERS_IN_MEMORY // 8:
             self._kept = draws
         return draws
+
+    def _rng(self, purpose: str) -> np.random.Generator:
+        return stream(self._seed, purpose)
 
     @abstractmethod
     def _draw(self, rng: np.random.Generator) -> np.ndarray: ...

@@ -14,7 +14,14 @@ from cegformula.incomplete.completions import tallies
 from cegformula.incomplete.imputations import imputations
 from cegformula.posterior import averaging
 from cegformula.posterior.averaging.nodes import Averaged
-from cegformula.posterior.given import GivenStaging, NodePosterior, Nodewise, Posterior, conditional
+from cegformula.posterior.given import (
+    Drawn,
+    GivenStaging,
+    NodePosterior,
+    Nodewise,
+    Posterior,
+    conditional,
+)
 
 
 def posterior(fit: Fit, averaged: bool) -> Posterior:
@@ -40,7 +47,7 @@ class _Fillings:
         if staged.fixed or staged.splits or not self.plain.averaged:
             return _StagingOverFillings(staged, rng, n_draws, counts)
         staged = replace(staged, situations=replace(staged.situations, counts=counts.mean(axis=0)))
-        return _AveragedOverFillings(staged, fit.prior.kind == "table", rng, n_draws, counts)
+        return Averaged(staged, fit.prior.kind == "table", rng, n_draws, counts)
 
     @cached_property
     def _tables(self) -> list[Cells]:
@@ -51,7 +58,7 @@ class _Fillings:
         return [summed.ended(table) for table in summed.completed]
 
 
-class _StagingOverFillings(GivenStaging):
+class _StagingOverFillings(Drawn):
     """Given the staging, a mixture of one Dirichlet for each imputation."""
 
     def __init__(
@@ -62,7 +69,9 @@ class _StagingOverFillings(GivenStaging):
         imputed: np.ndarray,
     ) -> None:
         super().__init__(staged, rng, n_draws)
-        self._imputed = imputed
+        given = GivenStaging(staged, rng, n_draws)
+        self.mean, self.stage_mean = given.mean, given.stage_mean
+        self.coclustering, self._imputed = given.coclustering, imputed
 
     @cached_property
     def stage_sd(self) -> np.ndarray:
@@ -84,28 +93,3 @@ class _StagingOverFillings(GivenStaging):
         mean = weights.mean(axis=0)
         weights *= self.stage_mean * mean.sum(axis=1, keepdims=True) / np.maximum(mean, 1e-300)
         return dirichlet(rng, weights[np.arange(self.n_draws) % len(counts)])[:, staged.stage]
-
-
-class _AveragedOverFillings(Averaged):
-    """Draws for the expected counts, each moved as far as one imputation moves its situations.
-
-    Averaging afresh for every imputation would borrow a little more between situations, at
-    hundreds of times the cost. Leaving that out errs on the wide side.
-    """
-
-    def __init__(
-        self,
-        staged: StagedNode,
-        prior_is_table: bool,
-        rng: np.random.Generator,
-        n_draws: int,
-        imputed: np.ndarray,
-    ) -> None:
-        super().__init__(staged, prior_is_table, rng, n_draws)
-        self._imputed = imputed
-
-    def _draw(self, rng: np.random.Generator) -> np.ndarray:
-        counts = self._imputed + 1
-        moves = counts / counts.mean(axis=0)
-        draws = super()._draw(rng) * moves[np.arange(self.n_draws) % len(moves)]
-        return draws / draws.sum(axis=2, keepdims=True)

@@ -17,18 +17,16 @@ def ahc(items: np.ndarray, objective: Objective, through_losses: bool = True) ->
 
     Without `through_losses`, stop at the first merge that gains nothing.
     """
-    pairs = _Pairs(items, objective)
-    stage = np.arange(items.shape[1])
-    best, gained = stage.copy(), 0.0
-    for _ in track(range(len(stage) - 1), "Merging stages"):
+    pairs = Pairs(items, objective)
+    best, gained = pairs.stage.copy(), 0.0
+    for _ in track(range(len(best) - 1), "Merging stages"):
         first, second, gain = pairs.best()
         if gain <= (-np.inf if through_losses else TOLERANCE):
             break
         pairs.merge(first, second)
-        stage[stage == second] = first
         gained += gain
         if gained > TOLERANCE:
-            best, gained = stage.copy(), 0.0
+            best, gained = pairs.stage.copy(), 0.0
     return renumbered(best)
 
 
@@ -46,12 +44,15 @@ def merge_gains(sums: np.ndarray, objective: Objective) -> np.ndarray:
     return gains
 
 
-class _Pairs:
-    """The gain of each pair of stages, and a ceiling on each stage's best gain."""
+class Pairs:
+    """The gain of each pair of stages, and a ceiling on each stage's best gain.
+
+    `stage` is each item's, named by one of its items.
+    """
 
     def __init__(self, items: np.ndarray, objective: Objective) -> None:
         self.objective = objective
-        self.sums = items.copy()
+        self.sums, self.stage = items.copy(), np.arange(items.shape[1])
         self.scores = objective(items)
         self.gains = merge_gains(items, objective)
         self.ceiling = self.gains.max(axis=1)
@@ -70,7 +71,7 @@ class _Pairs:
     def merge(self, first: int, second: int) -> None:
         self.sums[:, first] += self.sums[:, second]
         self.scores[first] += self.scores[second] + self.gains[first, second]
-        self.alive[second] = False
+        self.alive[second], self.stage[self.stage == second] = False, first
         others = np.flatnonzero(self.alive)
         merged = self.objective(self.sums[:, others] + self.sums[:, first, None])
         gains = np.full(len(self.alive), -np.inf)

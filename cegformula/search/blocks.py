@@ -1,8 +1,7 @@
 """A node's search as plain partition problems, each free of labels and of row order.
 
 An item is a column of numbers that add up within a stage: a count for each edge, their total,
-the same for the prior if the score has one, and the marks of the `apart` rules. For a censored
-outcome the edges are an event in each interval, or none, and the events expected replace the prior.
+whatever else the score reads, and last the marks of the `apart` rules.
 """
 
 from __future__ import annotations
@@ -25,35 +24,34 @@ _LIGHTEST = 1e-305
 
 @dataclass(frozen=True, eq=False)
 class Objective:
-    """Scores stages from their sums. `cost` is a stage's price under BIC or AIC, else None.
+    """A `score` of stages from their sums, plus the log prior odds that the rules give them.
 
-    `timed` scores a censored outcome's events and those expected, along its last axis.
+    Sums have the items' numbers along the first axis, and an empty stage scores 0. `cost` is a
+    stage's price where the score is the counts' log-likelihood less that, and else None.
     """
 
     edges: int
-    cost: float | None
+    score: Callable[[np.ndarray], np.ndarray]
     constraints: Constraints | None = None
-    timed: Callable[[np.ndarray], np.ndarray] | None = None
+    cost: float | None = None
+
+    @classmethod
+    def of(
+        cls,
+        edges: int,
+        score: Callable[[np.ndarray], np.ndarray],
+        limits: Constraints,
+        cost: float | None = None,
+    ) -> Objective:
+        return cls(edges, score, limits if len(limits.log_odds) else None, cost)
 
     def __call__(self, sums: np.ndarray) -> np.ndarray:
-        """Sums have the items' numbers along the first axis. An empty stage scores 0."""
-        width = self.edges + 1
-        counts = sums[:width]
-        if self.timed is not None:
-            events, expected = sums[: width - 2], sums[width : 2 * width - 2]
-            score = self.timed(np.moveaxis(np.concatenate([events, expected]), 0, -1))
-        elif self.cost is None:
-            terms = log_rising(np.maximum(sums[width : 2 * width], _LIGHTEST), counts)
-            score = terms[:-1].sum(axis=0) - terms[-1]
-        else:
-            terms = x_log_x(counts)
-            score = terms[:-1].sum(axis=0) - terms[-1] - self.cost * (counts[-1] > 0)
         if self.constraints is None:
-            return score
-        return score + self.constraints.penalty(np.moveaxis(self.marks(sums), 0, -1))
+            return self.score(sums)
+        return self.score(sums) + self.constraints.penalty(np.moveaxis(self.marks(sums), 0, -1))
 
     def marks(self, sums: np.ndarray) -> np.ndarray:
-        return sums[(self.edges + 1) * (2 if self.cost is None else 1) :]
+        return sums[-2 * len(self.constraints.log_odds) :] if self.constraints else sums[:0]
 
     def sides(self, items: np.ndarray) -> np.ndarray:
         """Number the items so that no `apart` rule divides those with the same number."""
@@ -92,18 +90,17 @@ def node_blocks(
     table: Situations, prior: np.ndarray, limits: Constraints | None, score: str, nobs: float
 ) -> list[Block]:
     """`blocks` for a node's situations, whatever its outcome."""
-    if table.timed is None or not len(table):
+    if (timed := table.timed) is None or not len(table):
         return blocks(table.counts, prior, limits, score, nobs)
-    events, expected = np.hsplit(table.timed.sums, 2)
-    free = np.maximum(table.n - events.sum(axis=1), 0)
+    # The edges that place a censored outcome's situations are an event in each interval, or none.
+    events = np.hsplit(timed.sums, 2)[0]
+    edges = np.column_stack([events, np.maximum(table.n - events.sum(axis=1), 0), table.n])
     limits = limits or Constraints.free(len(table))
-    columns = np.column_stack(
-        [events, free, table.n, expected, np.zeros((len(table), 2)), limits.marks]
-    )
+    columns = np.column_stack([edges, timed.sums, limits.marks])
     cost = None if score == "bayes" else parameter_cost(score, nobs)
-    timed = partial(table.timed.score, cost=cost)
-    objective = Objective(
-        events.shape[1] + 1, None, limits if len(limits.log_odds) else None, timed
+    read = slice(edges.shape[1], edges.shape[1] + timed.sums.shape[1])
+    objective = Objective.of(
+        edges.shape[1] - 1, lambda sums: timed.score(np.moveaxis(sums[read], 0, -1), cost), limits
     )
     return [_sorted(own, columns[own], limits, objective) for own in members(limits.block)]
 
@@ -131,8 +128,18 @@ def _block(
     parts = [counts[:, edges], prior[:, edges]] if score == "bayes" else [counts[:, edges]]
     columns = [column for part in parts for column in (part, part.sum(axis=1))]
     cost = None if score == "bayes" else parameter_cost(score, nobs) * (len(edges) - 1)
-    objective = Objective(len(edges), cost, limits if len(limits.log_odds) else None)
+    objective = Objective.of(len(edges), partial(_score, len(edges) + 1, cost), limits, cost)
     return _sorted(own, np.column_stack([*columns, limits.marks[own]]), limits, objective)
+
+
+def _score(width: int, cost: float | None, sums: np.ndarray) -> np.ndarray:
+    """`stage_scores`, from counts and then prior weights that each end in their total."""
+    counts = sums[:width]
+    if cost is None:
+        terms = log_rising(np.maximum(sums[width : 2 * width], _LIGHTEST), counts)
+        return terms[:-1].sum(axis=0) - terms[-1]
+    terms = x_log_x(counts)
+    return terms[:-1].sum(axis=0) - terms[-1] - cost * (counts[-1] > 0)
 
 
 def _edge_order(counts: np.ndarray, prior: np.ndarray) -> np.ndarray:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections import Counter
-from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 from scipy.special import gammaln
@@ -12,6 +12,7 @@ from scipy.special import gammaln
 from cegformula.core.scores import log_mean, log_rising
 from cegformula.core.staging import StagedNode
 from cegformula.core.tree import Tree
+from cegformula.search.evidence import Evidence
 from cegformula.search.splits.merging import cost_of_splits
 
 # Averaging over these keeps both a single stage and the saturated staging cheap.
@@ -20,13 +21,14 @@ _CONCENTRATIONS = 10.0 ** np.arange(-1, 3)
 _GRADES = ((math.log(150), "very strong"), (math.log(20), "strong"), (math.log(3), "positive"))
 
 
-def log_bf_of_dependence(staged: StagedNode, log_bf: Callable[[np.ndarray], float]) -> float:
-    """Against one stage, given the `log_bf` of any grouping of the situations against it.
+def log_bf_of_dependence(staged: StagedNode, evidence: Evidence, block: np.ndarray) -> float:
+    """Against one stage for each block of situations.
 
     Splits pay for their description. For a free staging it averages three kinds of dependence: on
     the selected stages, at their prior probability; on any one parent; and on the whole situation.
     The choice of parents under `max_parents` is still to be paid for.
     """
+    log_bf = partial(evidence.among, block=block)
     selected, table = log_bf(staged.stage), staged.situations
     if staged.fixed or staged.splits:
         return selected - cost_of_search(staged)

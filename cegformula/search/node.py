@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import partial
 
 import numpy as np
 
@@ -141,7 +140,7 @@ def paid_dependence(
     """The log Bayes factor against one stage for each block, less the cost of the search."""
     given = staged.prior if prior.kind == "table" else None
     evidence = Evidence.of(cells, staged.situations, "bayes", given, completed)
-    return log_bf_of_dependence(staged, partial(evidence.among, block=block))
+    return log_bf_of_dependence(staged, evidence, block)
 
 
 def check_width(

@@ -137,7 +137,7 @@ def test_a_rare_edge_does_not_flatten_the_other_edges():
 
 @pytest.mark.parametrize("counts", [[0, 250, 250], [0, 500], [2, 498], [1, 3, 90, 400], [30, 70]])
 def test_a_lone_situation_has_about_the_interval_of_its_own_rows(counts):
-    lower, upper = average(node([counts])).stage_interval(0.05)
+    lower, upper = average(node([counts]), n_draws=30_000).stage_interval(0.05)
     own = stats.beta(np.add(counts, 0.5), sum(counts) + 0.5 - np.array(counts)).interval(0.95)
     np.testing.assert_allclose((upper - lower)[0], own[1] - own[0], rtol=0.15)
 

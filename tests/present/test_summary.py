@@ -20,7 +20,7 @@ def test_the_example_reads_in_words(mersey_fit):
         "mental = not severe, any birthweight",
         "97.9 (97.0, 98.7)",
         "evidence against MAR",
-        "1,151/1,175  98.0 (96.9, 98.7)",
+        "1,151/1,175  98.0 (97.0, 98.7)",
     ):
         assert part in text
     parts = ["Groups by their risk", "Missing data", "Stages", "Positions", "Bayes factor"]

@@ -14,11 +14,11 @@ import numpy as np
 from scipy.special import expit
 
 from cegformula.core.counts import distinct, members, sum_by
+from cegformula.core.outcome import Level
 from cegformula.core.progress import showing
 from cegformula.core.rules import Constraints
 from cegformula.core.staging import Fit, StagedNode
 from cegformula.errors import warn
-from cegformula.posterior.averaging.dependence import log_bf_of_dependence
 from cegformula.posterior.averaging.exact import MOST_UNITS, Exact
 from cegformula.posterior.averaging.sampled import Sampled, starts
 from cegformula.posterior.averaging.target import Target
@@ -30,6 +30,8 @@ from cegformula.posterior.given import (
     Posterior,
     affordable_draws,
 )
+from cegformula.search.dependence import cost_of_parents, log_bf_of_dependence
+from cegformula.search.evidence import Evidence
 
 _NUMBERS_AT_ONCE = 500_000
 # A tenth of the main prior's. Less would widen the intervals of stages that are real.
@@ -77,12 +79,23 @@ class Block:
 
 
 class Averaged(Drawn):
-    """A selected stage's estimate is that of its situations, weighted by their counts."""
+    """A selected stage's estimate is that of its situations, weighted by their counts.
+
+    Where the counts are expected ones, each draw is moved as far as one of the `imputed` tables
+    moves its situations. Averaging afresh for each would borrow a little more between situations,
+    at hundreds of times the cost. Leaving that out errs on the wide side.
+    """
 
     def __init__(
-        self, staged: StagedNode, prior_is_table: bool, rng: np.random.Generator, n_draws: int
+        self,
+        staged: StagedNode,
+        prior_is_table: bool,
+        rng: np.random.Generator,
+        n_draws: int,
+        imputed: np.ndarray | None = None,
     ) -> None:
         super().__init__(staged, rng, n_draws)
+        self._moves = None if imputed is None else (imputed + 1) / (imputed.mean(axis=0) + 1)
         self.blocks = list(_blocks(staged, prior_is_table, rng))
         self.converged = all(block.average.converged for block in self.blocks)
         self.mean: np.ndarray = np.zeros(staged.prior.shape)
@@ -116,7 +129,7 @@ class Averaged(Drawn):
     def _stage_draws(self) -> np.ndarray:
         """As many as this node can afford, however few the rest of the tree can."""
         n = max(self.n_draws, affordable_draws(self.mean.size))
-        rng = np.random.default_rng([self._seed, 1])
+        rng = self._rng("stage draws")
         batches = [self.draws] if n == self.n_draws else self._batches(self.blocks, rng, n)
         return np.concatenate([self._by_stage(draws) for draws in batches])
 
@@ -130,14 +143,16 @@ class Averaged(Drawn):
         """
         if self.staged.n_stages == len(self.blocks):  # the search split nothing
             return self._stage_draws
-        rng = np.random.default_rng([self._seed, 2])
+        rng = self._rng("sceptical draws")
         blocks = [block.sceptical(rng) for block in self.blocks]
         batches = self._batches(blocks, rng, len(self._stage_draws) // 2)
         draws = np.concatenate([self._by_stage(draws) for draws in batches])
         block_of = np.zeros(len(self.mean), dtype=np.intp)
         for number, block in enumerate(self.blocks):
             block_of[block.situations] = number
-        n = round(len(draws) * expit(-log_bf_of_dependence(self.staged, block_of)))
+        evidence = Evidence(self.staged.situations.counts, Level())
+        log_bf = log_bf_of_dependence(self.staged, evidence, block_of)
+        n = round(len(draws) * expit(cost_of_parents(self.staged) - log_bf))
         for block in self.blocks:
             target = block.average.target
             if not len(target.rules.log_odds):
@@ -168,6 +183,9 @@ class Averaged(Drawn):
                 drawn = np.zeros((len(stages), self.mean.shape[1]))
                 drawn[:, block.edges] = block.average.target.draw(rng, stages)
                 draws[:, block.situations] = drawn.take(place[:, block.unit], axis=0)
+            if self._moves is not None:
+                draws *= self._moves[(first + np.arange(len(draws))) % len(self._moves)]
+                draws /= draws.sum(axis=2, keepdims=True)
             yield draws
 
 

@@ -100,7 +100,7 @@ def _any_dependence(fit: Fit) -> float:
 
 def _dependence(fit: Fit, staged: StagedNode) -> float:
     evidence, block = evidence_at(fit, staged.situations), edge_sets(staged.prior)
-    paid = log_bf_of_dependence(staged, lambda group: evidence.among(group, block))
+    paid = log_bf_of_dependence(staged, evidence, block)
     if staged.splits and not fit.design.is_simple:
         # With few clusters no split can show much, and the costs of the weak ones would eat up the
         # evidence of the strong. Each split on its own is a staging too, and so gives a bound.

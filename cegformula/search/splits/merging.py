@@ -3,14 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
+from itertools import compress
 
 import numpy as np
-from scipy.special import betaln, gammaln
+from scipy.special import gammaln
 
 from cegformula.core.counts import members, sum_by
 from cegformula.core.rules import Constraints
 from cegformula.core.splits import Splits
-from cegformula.search.blocks import renumbered
+from cegformula.search.ahc import Pairs
+from cegformula.search.blocks import Objective, renumbered
 from cegformula.search.evidence import Evidence
 
 # Nats for each stage, beyond saying which leaves it holds. More gives fewer stages, each of them
@@ -38,67 +41,50 @@ def merge(
     leaves: Sequence[np.ndarray], evidence: Evidence, limits: Constraints | None
 ) -> np.ndarray:
     """Each leaf's stage. The pair that differs least is merged, until all clear their cost."""
-    stages = _Stages(leaves, evidence, limits)
-    while pair := stages.next_pair():
-        stages.join(*pair)
-    return renumbered(stages.stage)
+    limits = limits or Constraints.free(len(evidence.sums))
+    examples = [rows[0] for rows in leaves]
+    unit = renumbered(limits.unit[examples])
+    rows = [np.concatenate([leaves[i] for i in own]) for own in members(unit)]
+    sums = [evidence.sums[own].sum(axis=0) for own in rows]
+    items = np.column_stack([np.bincount(unit), sums, sum_by(unit, limits.marks[examples])]).T
+
+    def score(stages: np.ndarray) -> np.ndarray:
+        own = np.moveaxis(stages[1 : 1 + evidence.sums.shape[1]], 0, -1)
+        return evidence.score(own) + gammaln(stages[0]) - STAGE_COST
+
+    stage = np.arange(len(rows))
+    for own in members(renumbered(limits.block[[first[0] for first in rows]])):
+        pairs = Pairs(items[:, own], Objective.of(0, score, limits))
+        best = pairs.best
+        if evidence.discount is not None:
+            best = _Discounted(pairs, [rows[i] for i in own], evidence).best
+        while (pair := best())[2] > 0:
+            pairs.merge(*pair[:2])
+        stage[own] = own[pairs.stage]
+    return renumbered(stage)[unit]
 
 
-class _Stages:
-    """`apart[a, b]` is what merging two stages would lose, before any discount."""
+class _Discounted:
+    """Each stage's nearest is found by the plain sums, and then judged with its own discount."""
 
-    def __init__(
-        self, leaves: Sequence[np.ndarray], evidence: Evidence, limits: Constraints | None
-    ) -> None:
-        self.evidence = evidence
-        self.limits = limits or Constraints.free(len(evidence.sums))
-        examples = [rows[0] for rows in leaves]
-        self.stage = np.unique(self.limits.unit[examples], return_inverse=True)[1]
-        self.rows = [np.concatenate([leaves[i] for i in own]) for own in members(self.stage)]
-        self.sums = np.array([evidence.sums[rows].sum(axis=0) for rows in self.rows])
-        self.marks = sum_by(self.stage, self.limits.marks[examples])
-        self.block = self.limits.block[[rows[0] for rows in self.rows]]
-        self.leaves = np.bincount(self.stage)
-        self.apart = np.array([self._apart_from(a) for a in range(len(self.rows))])
-        self.nearest = self.apart.argmin(axis=1)
-        self._discounted: dict[tuple[int, ...], float] = {}
+    def __init__(self, pairs: Pairs, rows: Sequence[np.ndarray], evidence: Evidence) -> None:
+        self.pairs, self.rows, self.evidence = pairs, rows, evidence
+        self._changes: dict[tuple[int, ...], float] = {}
 
-    def next_pair(self) -> tuple[int, int] | None:
-        nearest = self.nearest
-        apart = self.apart[np.arange(len(nearest)), nearest]
-        if self.evidence.discount is not None:
-            for a in np.flatnonzero(apart < np.inf).tolist():
-                apart[a] += self._discount_change(*sorted([a, int(nearest[a])]))
-        a = int(apart.argmin())
-        return (a, int(nearest[a])) if apart[a] < 0 else None
+    def best(self) -> tuple[int, int, float]:
+        nearest, gain = self.pairs.gains.argmax(axis=1), self.pairs.gains.max(axis=1)
+        for a in np.flatnonzero(gain > -np.inf).tolist():
+            gain[a] += self._change(*sorted([a, int(nearest[a])]))
+        first = int(gain.argmax())
+        return first, int(nearest[first]), gain[first]
 
-    def join(self, a: int, b: int) -> None:
-        self.stage[self.stage == b] = a
-        self.rows[a] = np.concatenate([self.rows[a], self.rows[b]])
-        self.sums[a] += self.sums[b]
-        self.marks[a] += self.marks[b]
-        self.leaves[a] += self.leaves[b]
-        self.block[b] = -1
-        stale = np.isin(self.nearest, (a, b)) & (self.block >= 0)
-        self.apart[a] = self.apart[:, a] = self._apart_from(a)
-        self.apart[b] = self.apart[:, b] = np.inf
-        self.nearest[self.apart[a] < self.apart[np.arange(len(stale)), self.nearest]] = a
-        stale[a] = True
-        self.nearest[stale] = self.apart[stale].argmin(axis=1)
-
-    def _apart_from(self, a: int) -> np.ndarray:
-        apart = self.evidence.gain(self.sums[a], self.sums + self.sums[a])
-        apart += betaln(self.leaves[a], self.leaves) - STAGE_COST
-        if len(self.limits.log_odds):
-            odds = self.limits.penalty
-            apart += odds(self.marks) + odds(self.marks[a]) - odds(self.marks + self.marks[a])
-        apart[self.block != self.block[a]] = apart[a] = np.inf
-        return apart
-
-    def _discount_change(self, a: int, b: int) -> float:
-        """How the discount changes the evidence that two stages differ."""
-        key = a, b, len(self.rows[a]), len(self.rows[b])
-        if key not in self._discounted:
-            plain = float(self.evidence.gain(self.sums[a], self.sums[a] + self.sums[b]))
-            self._discounted[key] = self.evidence.between(self.rows[a], self.rows[b]) - plain
-        return self._discounted[key]
+    def _change(self, a: int, b: int) -> float:
+        """How much less the evidence that two stages differ is, once it is discounted."""
+        key = a, b, *self.pairs.sums[0, [a, b]].tolist()
+        if key not in self._changes:
+            first, second = (
+                np.concatenate(list(compress(self.rows, self.pairs.stage == own))) for own in (a, b)
+            )
+            plain = replace(self.evidence, discount=None).between(first, second)
+            self._changes[key] = plain - self.evidence.between(first, second)
+        return self._changes[key]
