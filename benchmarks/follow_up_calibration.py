@@ -87,6 +87,7 @@ SMALL_ARMS = {
     "25 against 300, at low risk": (325, 25, (0.3, 0.15), (1.2, 1.2)),
     "10 against 25": (35, 10, (0.8, 0.8), (1.0, 0.3)),
     "60 against 60, few left": (120, 60, (0.7, 1.4), (1.8, 1.8)),
+    "150 against 250, a rare event and few left": (400, 150, (0.12, 0.2), (2.8, 2.5)),
 }
 
 
@@ -112,16 +113,20 @@ def contrasts(setting, samples):
 def arms(setting, samples):
     """Unadjusted, where the arm alone drives censoring. Samples with no curve are left out."""
     rows, exposed, rates, lost = setting
-    truth, found = np.subtract(*np.exp(-np.array(rates))), []
+    risks = -np.expm1(-np.array(rates))
+    truth, found = risks[1] - risks[0], []
     for seed in range(samples):
         rng, x = np.random.default_rng(seed), np.arange(rows) < exposed
         dies, leaves = (rng.exponential(1 / np.array(each)[x * 1]) for each in (rates, lost))
         data = pd.DataFrame({"x": x * 1, "t": np.minimum(dies, leaves), "s": (dies < leaves) * 1})
         if data.t.max() > 1:
             res = cf.ceg("Surv(t, s) ~ x", data, horizon=1).fit(staging="saturated")
-            own, by_hand = res.contrast(*ARMS), np.diff(res.curves([1]).risk)[0]
-            found += [] if np.isnan(by_hand) else [[*figures(own, truth), abs(own.mean - by_hand)]]
-    return [*judged(found, truth), f"{np.max(found, axis=0)[-1]:.1e}"]
+            own, curves = res.contrast(*ARMS), res.curves([1])
+            hit = (curves.ci_lower <= risks) & (risks <= curves.ci_upper)
+            if not np.isnan(by_hand := np.diff(curves.risk)[0]):
+                found.append([*figures(own, truth), abs(own.mean - by_hand), *hit])
+    off, *hits = np.array(found).T[3:]
+    return [f"{np.mean(hits, axis=1).min():.1%}", *judged(found, truth), f"{off.max():.1e}"]
 
 
 @dataclass(frozen=True)
@@ -228,7 +233,7 @@ def noise(setting, samples):
 JUDGED = ["Truth, points", "Bias", "se / sd", "Covered"]
 PARTS = {
     "contrasts": (contrasts, SETTINGS, JUDGED),
-    "arms": (arms, SMALL_ARMS, [*JUDGED, "Off the curves by"]),
+    "arms": (arms, SMALL_ARMS, ["An arm covered", *JUDGED, "Off the curves by"]),
     "mediator": (mediated, MEDIATED, JUDGED),
     "blanks": (mediated, BLANK, [*JUDGED, "Risk, %", *JUDGED[1:]]),
     "stages": (stages, SETTINGS, ["Lowest covered", "Highest", "All"]),

@@ -12,7 +12,7 @@ from cegformula.errors import warn
 from cegformula.estimates.exposure import SCALES, Estimand
 from cegformula.estimates.standardise import Standardised
 from cegformula.stats.estimate import Estimate
-from cegformula.stats.intervals import compare, contrast_interval, proportion_interval
+from cegformula.stats.intervals import compare, contrast_interval, padded_size, proportion_interval
 
 UNFOLLOWED = (
     "In an arm, or in a large stratum of one, nobody is left at risk by the horizon. The rest of "
@@ -81,16 +81,10 @@ def _choices(asked: Estimand) -> int:
 
 
 def _limits(risks: Standardised, scale: str, alpha: float) -> tuple[float, float]:
-    """Each risk's interval at its effective size, and from the two the contrast's.
-
-    With few events, p (1 - p) / variance is near 0 / 0, and can be anything. One event of
-    weight w = 1 / size is added to both: n = (p (1 - p) + w) / (variance + w^2). For a
-    plain proportion that is still the number of rows.
-    """
-    spread = risks.mean * (1 - risks.mean)
+    """Each risk's interval at its padded size, and from the two the contrast's."""
     variance = risks.covariance.diagonal() + 1 / risks.size**2
-    n = (spread + 1 / risks.size) / variance
-    limits = proportion_interval(risks.mean, spread / n, n, alpha, risks.df)
+    n = padded_size(risks.mean, risks.covariance.diagonal(), 1 / risks.size)
+    limits = proportion_interval(risks.mean, 0.0, n, alpha, risks.df)
     one, other = zip(risks.mean, *limits, strict=True)
     correlation = risks.covariance[0, 1] / np.sqrt(variance.prod())
     lower, upper = contrast_interval(one, other, scale, correlation)

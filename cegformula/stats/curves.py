@@ -8,7 +8,7 @@ from cegformula.core.censoring import NO_EVENT, Censored
 from cegformula.core.counts import Cells, distinct, members
 from cegformula.core.design import Counts
 from cegformula.core.lifetable import LifeTable
-from cegformula.stats.risks import Risks
+from cegformula.stats.risks import Risks, late_weight
 
 
 def own_curves(
@@ -46,13 +46,15 @@ def own_curves(
 
     people = design.people
     everyone = np.bincount(group, people, groups)[:, None]
+    size *= everyone / np.bincount(group, design.mass, groups).clip(1e-300)[:, None]
     return Risks(
         np.maximum(everyone - left_before(reached, people), 0),
         left_before(passed + 1, people * (edge == event)),
         mean,
         variance,
-        size * everyone / np.bincount(group, design.mass, groups).clip(1e-300)[:, None],
+        size,
         np.broadcast_to(design.df(group, groups)[:, None], mean.shape),
+        late_weight(size, outcome.lost(cells.codes[records.cell, -1]).any()),
     )
 
 

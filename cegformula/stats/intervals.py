@@ -58,6 +58,16 @@ def effective_size(mean: Any, variance: Any, size: Any, alpha: Any, df: Any) -> 
     return n * np.minimum(ratio, 1) ** 2
 
 
+def padded_size(mean: Any, variance: Any, weight: Any) -> np.ndarray:
+    """The effective number of rows, had there been one more event of some weight w.
+
+    With few events, or few people left to have one, p (1 - p) / variance can be far too large. This
+    is (p (1 - p) + w) / (variance + w^2), which for a plain proportion and w = 1 / n is still n.
+    """
+    with np.errstate(divide="ignore", invalid="ignore"):
+        return (mean * (1 - mean) + weight) / (variance + weight**2)
+
+
 def compare(one: Any, other: Any, scale: str) -> Any:
     """The "difference", "ratio" or "odds_ratio" of two proportions. 0/0 is NaN."""
     with np.errstate(divide="ignore", invalid="ignore"):

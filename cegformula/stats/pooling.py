@@ -65,7 +65,8 @@ def pool_risks(each: Sequence[Risks]) -> Risks:
     df, _ = _degrees_of_freedom(within, between, m, np.max([r.df for r in each], axis=0))
     count = np.mean([risks.count for risks in each], axis=0)
     size = np.nan_to_num([risks.size for risks in each]).mean(axis=0)
-    return Risks(n.mean(axis=0), count, mean, within + between, size, df)
+    late = np.nan_to_num(average([risks.late for risks in each]))
+    return Risks(n.mean(axis=0), count, mean, within + between, size, df, late)
 
 
 def _degrees_of_freedom(

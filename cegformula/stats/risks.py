@@ -10,7 +10,7 @@ import numpy as np
 
 from cegformula.core.counts import Cells
 from cegformula.core.outcome import Level
-from cegformula.stats.intervals import proportion_interval
+from cegformula.stats.intervals import padded_size, proportion_interval
 
 
 @dataclass(frozen=True, eq=False)
@@ -18,6 +18,7 @@ class Risks:
     """An entry for each group: `n` people, of whom `count` had the event, and their `mean`.
 
     `size` and `df` are as `proportion_interval` takes them. An empty group's mean is NaN.
+    `late` is the weight that one more event would have at the horizon, or 0 if none is censored.
     """
 
     n: np.ndarray
@@ -26,9 +27,14 @@ class Risks:
     variance: np.ndarray
     size: np.ndarray
     df: np.ndarray
+    late: np.ndarray
 
     def interval(self, alpha: float, allowance: Any = 1.0) -> tuple[np.ndarray, np.ndarray]:
-        return proportion_interval(self.mean, self.variance, self.size, alpha, self.df, allowance)
+        """Greenwood's variance sees only the events that came, so a late one is allowed for too."""
+        padded = padded_size(self.mean, self.variance, self.late)
+        with np.errstate(divide="ignore", invalid="ignore"):
+            variance = np.fmax(self.variance, self.mean * (1 - self.mean) / padded)
+        return proportion_interval(self.mean, variance, self.size, alpha, self.df, allowance)
 
 
 def own_risks(cells: Cells, node: int, event: np.ndarray, group: np.ndarray, groups: int) -> Risks:
@@ -39,9 +45,9 @@ def own_risks(cells: Cells, node: int, event: np.ndarray, group: np.ndarray, gro
     counted = (group >= 0) & (cells.codes[:, node] >= 0)
     records = cells.records.among(counted)
     cell, design = records.cell, records.design
-    event, group = event[cell], group[cell]
+    edge, event, group = cells.codes[cell, node], event[cell], group[cell]
     outcome = records.outcome if node == cells.codes.shape[1] - 1 else Level()
-    risk = outcome.risk(cells.codes[cell, node], event, design.mass, group, groups)
+    risk = outcome.risk(edge, event, design.mass, group, groups)
     n = np.bincount(group, design.people, groups)
     with np.errstate(invalid="ignore"):
         size = risk.size * n / np.bincount(group, design.mass, groups)
@@ -52,7 +58,12 @@ def own_risks(cells: Cells, node: int, event: np.ndarray, group: np.ndarray, gro
         design.variance(risk.influence, group, groups),
         size,
         design.df(group, groups),
+        late_weight(size, outcome.lost(edge).any()),
     )
+
+
+def late_weight(size: np.ndarray, is_censored: np.bool_) -> np.ndarray:
+    return np.divide(1, size, out=np.zeros(size.shape), where=is_censored & (size > 0))
 
 
 def stacked(parts: Sequence[Risks]) -> Risks:

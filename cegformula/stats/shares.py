@@ -46,4 +46,4 @@ def shared_risk(cells: Cells, event: np.ndarray, given: np.ndarray) -> Risks:
     total = np.where((n > 0) & (design.mass @ below > 0), design.mass @ below, np.nan)
     mean = design.mass @ above / total
     variance = design.variance(np.nan_to_num((above - mean * below) / total), group, 1)
-    return Risks(n, count, mean.clip(0, 1), variance, n, design.df(group, 1))
+    return Risks(n, count, mean.clip(0, 1), variance, n, design.df(group, 1), np.zeros(1))

@@ -94,6 +94,18 @@ def test_a_risk_of_one_that_rests_on_a_last_event_is_not_certain():
     assert found.interval(0.05)[0][0] < 0.5
 
 
+def test_intervals_cover_where_few_are_left_at_the_horizon():
+    rng, groups = np.random.default_rng(2), 600
+    event, lost = rng.exponential([[10], [1 / 3]], (2, 200 * groups))
+    group = np.arange(len(event)) % groups
+    time = np.minimum(event, lost).round(3)
+    lower, upper = risks(followed(time, event < lost, np.ones(len(time)), 1, group), 1, 0).interval(
+        0.05
+    )
+    assert np.mean(upper < 1 - np.exp(-0.1)) < 0.025
+    assert np.mean(lower > 1 - np.exp(-0.1)) < 0.025
+
+
 def test_shares_average_to_each_large_situations_own_risks():
     rng = np.random.default_rng(0)
     a, b = rng.integers(3, size=(2, 3000))

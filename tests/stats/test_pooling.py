@@ -8,7 +8,7 @@ MEANS, VARIANCES = [0.31, 0.36, 0.28, 0.40, 0.33], [0.0021, 0.0023, 0.0020, 0.00
 
 
 def risks(n, mean, variance):
-    return Risks(*(np.array([value]) for value in (n, n * mean, mean, variance, n, 97.0)))
+    return Risks(*(np.array([value]) for value in (n, n * mean, mean, variance, n, 97.0, 0.0)))
 
 
 def test_the_rules_agree_with_mice():
