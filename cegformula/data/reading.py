@@ -52,6 +52,7 @@ class Columns:
         self.frame = with_workable_columns(frame)
         self.names = [str(name) for name in frame.columns.tolist()]
         self._read: dict[str, pd.Series] = {}
+        self._split: dict[str, tuple[np.ndarray, Any]] = {}
 
     def __getitem__(self, name: str) -> pd.Series:
         if name not in self._read:
@@ -61,6 +62,12 @@ class Columns:
                 raise DataError(f"The data have several columns called {name!r}. Rename them.")
             self._read[name] = workable(self.frame[self.frame.columns[self.names.index(name)]])
         return self._read[name]
+
+    def split(self, name: str) -> tuple[np.ndarray, Any]:
+        """A column's codes and distinct values, which for text are dear to find."""
+        if name not in self._split:
+            self._split[name] = split_column(self[name], name)
+        return self._split[name]
 
 
 @dataclass(eq=False)
@@ -183,7 +190,9 @@ class Reader:
     def _levels(self, variable: Variable, name: str | None) -> Factor:
         """The values of the column `name`, or else of the variable's expression."""
         column = self.values(variable.source) if name is None else self.columns[name]
-        codes, distinct = split_column(column, variable.name)
+        codes, distinct = (
+            split_column(column, variable.name) if name is None else self.columns.split(name)
+        )
         if len(distinct) > limits.LEVELS and isinstance(distinct, pd.Index):
             codes, distinct = split_column(column.cat.remove_unused_categories(), variable.name)
         if len(distinct) > limits.LEVELS * _SPELLINGS_PER_LEVEL:
@@ -220,7 +229,7 @@ class Reader:
                 if not isinstance(code, str):
                     codes[(column == code).to_numpy(bool, na_value=False)] = i
             return Factor(codes, values)
-        found = factor(*split_column(column, name), self.codes[name])
+        found = factor(*self.columns.split(name), self.codes[name])
         place = {value: i for i, value in enumerate(values[:-1])}
         return Factor(np.array([place.get(v, -1) for v in found.values])[found.codes], values)
 

@@ -21,11 +21,12 @@ def _spellings(*words: str) -> list[str]:
 _TOTALS = _spellings("total", "totals", "grand total")
 # These may be someone's name or diagnosis, and so need more evidence.
 _LABELS = [*_TOTALS, *_spellings("sum", "all", "overall", "mean", "average")]
-_SPREADSHEET_ROWS = 2**20
+_AT_EACH_END = 10_000  # a total stands above or below its rows, and these are quick to search
 _MOST_SUMMARY_ROWS = 3
 # With fewer terms, a number is too often the sum of the others by chance.
 _FEWEST_LABELLED, _FEWEST_UNLABELLED = 2, 5
 _FEWEST_NAMES = 20
+_ROUNDING = 1e-9
 
 
 def refuse_strays(columns: Columns, used: Collection[str | None]) -> None:
@@ -33,7 +34,7 @@ def refuse_strays(columns: Columns, used: Collection[str | None]) -> None:
     read = [name for name in columns.names if name in used]
     refuse_headers(columns, read)
     frame = columns.frame
-    if not 2 < len(frame) <= _SPREADSHEET_ROWS:
+    if len(frame) <= 2:
         return
     texts = _text_columns(columns)
     if texts:
@@ -52,6 +53,8 @@ def refuse_headers(columns: Columns, used: Collection[str]) -> None:
     """Files joined end to end repeat their header, whose names would become levels."""
     texts = _text_columns(columns)
     if (first := next((name for name in texts if name in used), None)) is None:
+        return
+    if first not in columns.split(first)[1].tolist():
         return
     rows = _holding(columns[first], [first])
     if not 0 < len(rows) <= len(columns.frame) / 3:
@@ -78,7 +81,11 @@ def refuse_margin(name: str, people: Mapping[Any, float]) -> None:
 
 def _refuse_labelled(columns: Columns, labels: pd.Series, name: str | None) -> None:
     """`name` is that of the column of `labels`, or None for the index."""
-    rows = _holding(labels, _LABELS)
+    if len(labels) <= 2 * _AT_EACH_END:
+        rows = _holding(labels, _LABELS)
+    else:
+        ends = np.r_[:_AT_EACH_END, len(labels) - _AT_EACH_END : len(labels)]
+        rows = ends[_holding(labels.iloc[ends], _LABELS)]
     if not 0 < len(rows) <= _MOST_SUMMARY_ROWS:
         return
     others = np.delete(np.arange(len(labels)), rows)
@@ -127,10 +134,6 @@ def _text_columns(columns: Columns) -> list[str]:
 
 
 def _holding(column: pd.Series, words: list[str]) -> np.ndarray:
-    if isinstance(column.dtype, pd.CategoricalDtype) and not any(
-        word in words for word in column.dtype.categories.tolist()
-    ):
-        return np.empty(0, dtype=np.intp)
     try:
         return np.flatnonzero(column.isin(words))
     except (TypeError, ValueError, NotImplementedError):  # nested values, or Arrow's other types
@@ -140,10 +143,15 @@ def _holding(column: pd.Series, words: list[str]) -> np.ndarray:
 def _ends_in_sum(column: pd.Series, fewest: int) -> bool:
     if column.dtype.kind not in "iuf":
         return False
-    values = np.nan_to_num(column.to_numpy(float, na_value=np.nan), posinf=0, neginf=0)
+    last = np.nan if pd.isna(column.array[-1]) else float(column.array[-1])
+    others = column.array[:-1]
     with np.errstate(over="ignore", invalid="ignore"):
-        is_sum = abs(values.sum() - 2 * values[-1]) < 1e-9 * values[-1]
-    return bool(is_sum and values.min() >= 0 and np.count_nonzero(values) > fewest)
+        # Almost always, the first few are too much already.
+        if not np.nansum(others[:100].to_numpy(float, na_value=np.nan)) <= last * (1 + _ROUNDING):
+            return False
+        values = others.to_numpy(float, na_value=np.nan)
+        is_sum = abs(np.nansum(values) - last) < _ROUNDING * last
+    return bool(is_sum and not (values < 0).any() and (values > 0).sum() >= fewest)
 
 
 def _is_blank(column: pd.Series, row: int) -> bool:
