@@ -27,6 +27,7 @@ PARQUET_CASES = {
     "y ~ sex > region > income": ["sex", "region", "income", "y"],
     "y ~ cut(age, [40, 60]) > sex > miss(income) > income": ["age", "sex", "income", "y"],
     "y ~ cut(bmi, [25, 30]) > sex > region": ["bmi", "sex", "region", "y"],
+    "y ~ cut(age, [40, 60]) > cut(bmi, [25, 30]) > sex": ["age", "bmi", "sex", "y"],
     "y ~ cut(bmi, [25, 30]) > sex > miss(income) > income": ["bmi", "sex", "income", "y"],
 }
 

@@ -44,11 +44,19 @@ def finer_from_table(counted: Counted, slices: Mapping[str, Slices], recorder: R
     # Where values are summed over, the curves themselves come from the slices' records.
     if recorder.outcome is not None and not counted.cells.has_unknown:
         recorder = replace(recorder, outcome=for_slices(recorder.outcome, counted.outcome_edges))
-    numbers = counted.table.reader.numbers
-    columns = [slices[v.name].bins.locate(numbers(v)[0]) for v in counted.plan.sliced]
+    table, columns, centres = counted.table, [], []
+    people = (recorder.cell >= 0) * (1.0 if table.weights is None else table.weights)
+    for variable in counted.plan.sliced:
+        assert variable.bins is not None
+        own = slices[variable.name]
+        at = own.bins.locate(table.reader.numbers(variable)[0])
+        held = np.bincount(at + 1, people, len(own.centres) + 1)[1:]
+        number, pooled = own.pooled(variable.bins, held)
+        columns.append(np.append(number, np.int16(-1))[at])
+        centres.append(pooled)
     records, row = recorder.records(columns)
     codes = np.array([column[row] for column in columns], dtype=np.int32).T
-    return Finer(tuple(slices), tuple(each.centres for each in slices.values()), codes, records)
+    return Finer(tuple(slices), tuple(centres), codes, records)
 
 
 def finer_from_rows(counted: Counted, measured: Measurements, recorder: Recorder) -> Finer:

@@ -2,6 +2,7 @@ import json
 import os
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
 from hypothesis import given, settings
@@ -183,3 +184,14 @@ def test_only_our_errors_come_from_a_fuzzed_file(tmp_path_factory, data):
     except cf.CEGError:
         return
     assert res.conditional.params.between(0, 1).all()
+
+
+@pytest.mark.parametrize("n", [12, 60, 300])
+def test_a_saved_fit_has_no_person_s_own_measurement(tmp_path, n):
+    rng = np.random.default_rng(0)
+    data = pd.DataFrame({"a": rng.normal(50, 10, n), "b": rng.random(n), "y": np.arange(n) % 2})
+    data.loc[0, "a"] = 117.25
+    cf.ceg("y ~ cut(a, [50, 110]) > cut(b, [0.5])", data).fit().save(tmp_path / "fit.json")
+    centres = json.loads((tmp_path / "fit.json").read_text())["fit"]["finer"]["centres"]
+    assert centres[0][-1] == 110
+    assert not np.isin(np.concatenate(centres).round(9), data[["a", "b"]].round(9)).any()
