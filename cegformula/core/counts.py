@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -256,4 +257,5 @@ def sum_by(group: np.ndarray, values: np.ndarray, groups: int | None = None) -> 
 
 def members(group: np.ndarray) -> list[np.ndarray]:
     """The indices in each group."""
-    return np.split(np.argsort(group, kind="stable"), np.cumsum(np.bincount(group)))[:-1]
+    order, ends = np.argsort(group, kind="stable"), np.bincount(group).cumsum().tolist()
+    return [order[start:end] for start, end in pairwise([0, *ends])]

@@ -11,12 +11,13 @@ from typing import Any
 import numpy as np
 
 from cegformula.core.counts import Cells, Situations, distinct, lookup, situations, sum_by
-from cegformula.core.tree import SKIPPED, Tree, as_text
+from cegformula.core.tree import SKIPPED, UNKNOWN, Tree, as_text
 from cegformula.errors import CEGError, LimitError, check_choice, spelt
 
 # An edge of a very deep tree would otherwise weigh 0, which means that it doesn't exist.
 _LIGHTEST = 1e-300
 MOST_GATE_STATES = 20_000
+_MOST_TABLED = 1_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,7 +40,9 @@ class Prior:
     size: float
     path_list: PathList | None = None
     given: Mapping[str, tuple[np.ndarray, np.ndarray]] = field(default_factory=dict)
-    _totals: dict[frozenset[str], float] = field(default_factory=dict, init=False, repr=False)
+    _tables: dict[tuple[tuple[str, bool], ...], np.ndarray] = field(
+        default_factory=dict, init=False, repr=False
+    )
 
     @property
     def observed_only(self) -> bool:
@@ -90,17 +93,30 @@ class Prior:
             if len(part) == 1 and part[0] in known:
                 shares /= len(tree.nodes[part[0]].labels)
             elif not known.keys().isdisjoint(part):
-                even = self.kind == "edges"
-                shares *= _paths_through(tree, part, known, even)
-                shares /= 1 if even else self._all_paths(tree, part)
+                shares *= self._share(tree, part, known)
         return np.maximum(shares, _LIGHTEST)
 
-    def _all_paths(self, tree: Tree, part: Sequence[int]) -> float:
-        """Remembered, since a search for parents or orders asks thousands of times."""
-        names = frozenset(tree.names[j] for j in part)
-        if names not in self._totals:
-            self._totals[names] = float(_paths_through(tree, part, {}, even_edges=False))
-        return self._totals[names]
+    def _share(self, tree: Tree, part: Sequence[int], known: Mapping[int, np.ndarray]) -> Any:
+        """The share of the weight that goes through the `known` codes of some linked nodes.
+
+        A small table of them all is remembered, since a search for parents asks thousands of times.
+        """
+        even = self.kind == "edges"
+
+        def share(codes: Mapping[int, np.ndarray]) -> Any:
+            every = 1 if even else _paths_through(tree, part, {}, even)
+            return _paths_through(tree, part, codes, even) / every
+
+        own = [j for j in part if j in known]
+        shape = [len(tree.nodes[j].labels) + 2 for j in own]
+        if math.prod(shape) > _MOST_TABLED:
+            return share(known)
+        key = tuple((tree.names[j], j in known) for j in part)
+        if key not in self._tables:
+            # The last two entries let the negative codes index themselves.
+            grid = np.ix_(*([*range(size - 2), UNKNOWN, SKIPPED] for size in shape))
+            self._tables[key] = np.broadcast_to(share(dict(zip(own, grid, strict=True))), shape)
+        return self._tables[key][tuple(known[j] for j in own)]
 
 
 def edge_sets(weights: np.ndarray) -> np.ndarray:

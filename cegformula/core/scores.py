@@ -10,7 +10,7 @@ from scipy.special import gammaln
 
 _TINY = np.finfo(float).tiny
 # A table of terms is worth making for so many counts, and of this size it stays in the cache.
-_FEWEST_LOOKED_UP, _MOST_TABLED = 1024, 2**16
+_FEWEST_LOOKED_UP, _MOST_TABLED = 384, 2**16
 
 
 class Dirichlet:
@@ -26,7 +26,7 @@ class Dirichlet:
 
     def log_marginal(self, counts: np.ndarray) -> np.ndarray:
         if counts.size >= _FEWEST_LOOKED_UP * len(self._weights):
-            by_edge = np.moveaxis(counts, -1, 0)
+            by_edge = counts.transpose(-1, *range(counts.ndim - 1))
             whole = by_edge.astype(np.intp, order="C")
             total = whole.sum(axis=0)
             if total.max() < self._length and (whole == by_edge).all():

@@ -61,16 +61,24 @@ def search(fit: Fit) -> pd.DataFrame:
 
 def estimates(groups: Groups, alpha: float) -> pd.DataFrame:
     """Every stage's counts and estimates, indexed by node, stage and edge."""
+    keys, figures = _edges(groups, alpha)
+    return pd.DataFrame(figures, index=_key_index(keys))
+
+
+def _edges(
+    groups: Groups, alpha: float
+) -> tuple[list[tuple[str, int, Any]], dict[str, np.ndarray]]:
+    """The node, stage and label of each edge that exists, and its figures by name."""
     fit = groups.fit
     keys, blocks = [], []
     for j, (node, staged) in enumerate(zip(fit.tree.nodes, fit.nodes, strict=True)):
         own = groups.stages(j, alpha)
-        figures = np.stack([own.n, own.count, own.mean, own.se, own.lower, own.upper])
+        figures = np.array([own.n, own.count, own.mean, own.se, own.lower, own.upper])
         exists = staged.stage_prior > 0
         keys += [(node.name, s, node.labels[e]) for s, e in np.argwhere(exists).tolist()]
-        blocks.append(figures[:, exists].T)
+        blocks.append(figures[:, exists])
     columns = ["n", "count", "mean", "se", "ci_lower", "ci_upper"]
-    return pd.DataFrame(np.concatenate(blocks), index=_key_index(keys), columns=columns)
+    return keys, dict(zip(columns, np.hstack(blocks), strict=True))
 
 
 def _key_index(keys: Sequence[tuple[str, int, Any]]) -> pd.MultiIndex:
@@ -85,16 +93,14 @@ def _key_index(keys: Sequence[tuple[str, int, Any]]) -> pd.MultiIndex:
 
 def stages(groups: Groups, alpha: float) -> pd.DataFrame:
     fit = groups.fit
-    frame = estimates(groups, alpha).drop(columns="se").reset_index()
-    words, edges = [], []
-    for j, (node, staged) in enumerate(zip(fit.tree.nodes, fit.nodes, strict=True)):
-        described = describe.stages(fit, j)
-        for stage, edge in np.argwhere(staged.stage_prior > 0).tolist():
-            words.append(described[stage])
-            edges.append(node.labels[edge])
-    frame.insert(2, "description", words)
-    # An index can't tell one node's True from another's 1, but a column can.
-    return frame.assign(edge=_objects(edges))
+    keys, figures = _edges(groups, alpha)
+    words = {name: describe.stages(fit, j) for j, name in enumerate(fit.tree.names)}
+    nodes, numbers, edges = zip(*keys, strict=True)
+    described = [words[node][stage] for node, stage, _ in keys]
+    del figures["se"]
+    # Objects, so that one node's True stays apart from another's 1.
+    about = {"node": nodes, "stage": numbers, "description": described, "edge": _objects(edges)}
+    return pd.DataFrame(about | figures)
 
 
 def positions(tree: Tree, ranked: Sequence[Position]) -> pd.DataFrame:

@@ -269,7 +269,7 @@ def _against_runner_up(fit: Fit) -> float:
 
 
 def _runners_up(fit: Fit, staged: StagedNode) -> list[tuple[float, np.ndarray]]:
-    """A node's two best stagings, each with the selected one's lead in the score of its search."""
+    """A node's best stagings, each with the selected one's lead in the score of its search."""
     table = staged.situations
     if staged.method == "pooled" or (staged.splits and staged.n_stages < 2):
         return []
@@ -277,8 +277,7 @@ def _runners_up(fit: Fit, staged: StagedNode) -> list[tuple[float, np.ndarray]]:
         own = staged.log_marginal() + log_odds(staged)
         return [(own - score, stage) for score, stage in Alternatives(staged).ranked(2)]
     near = Neighbourhood(table, Evidence.of(fit.cells, table), staged.constraints, staged.splits)
-    own = near.score(staged.splits)
-    return [(own - score, near.stage(splits)) for score, splits in near.ranked(2)]
+    return [rival] if (rival := near.runner_up()) else []
 
 
 def _exp(value: float) -> float:

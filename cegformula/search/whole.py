@@ -66,7 +66,7 @@ def _is_small(tree: Tree, cells: Cells) -> bool:
     return all(
         len(situations(tree, cells, j, (*range(min(group.nodes)), *before)).known())
         <= MOST_FREE_SITUATIONS
-        for group in order.groups(tree, [()] * len(tree.nodes))
+        for group in reversed(order.groups(tree, [()] * len(tree.nodes)))
         for j, before in group.widest()
     )
 

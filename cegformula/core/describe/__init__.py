@@ -98,6 +98,8 @@ def stages(fit: Fit, node: int, most: int = MOST_CLAUSES) -> list[str]:
     staged = fit.nodes[node]
     if staged.splits is None:
         return groups(fit.tree, staged.situations, staged.stage, most)
+    if staged.n_stages == 1:
+        return [EVERYONE]
     return [
         "; or ".join(own) for own in RuleWords(fit.tree, staged.situations).stages(staged.splits)
     ]

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cache, cached_property
-from itertools import accumulate
+from itertools import accumulate, pairwise
 
 import numpy as np
 
@@ -89,14 +89,10 @@ class Conditions:
         """The sums of those of the situations `rows` that give each answer."""
         width = len(self._columns)
         totals, first = np.zeros(self.starts[-1] * width), self.starts[:-1, None]
-        step = _NUMBERS_AT_ONCE // len(first) + 1
-        for start in range(0, len(rows), step):
-            own = rows[start : start + step]
-            sums = self._columns.take(own, axis=1)
-            column, row = (sums != 0).nonzero()
+        for column, own, sums in self._entries(rows, _NUMBERS_AT_ONCE // len(first) + 1):
             slots = first + column * self.starts[-1]
-            slots += self.answers.take(own[row], axis=1)
-            weights = sums[column, row][None].repeat(len(first), axis=0)
+            slots += self.answers.take(own, axis=1)
+            weights = sums[None].repeat(len(first), axis=0)
             totals += np.bincount(slots.ravel(), weights.ravel(), len(totals))
         return totals.reshape(width, -1).T
 
@@ -122,13 +118,11 @@ class Conditions:
         """The sums (the first axis) of the situations that both of two conditions accept."""
         both: np.ndarray = np.zeros((len(self._columns), len(offer), len(offer)), dtype)
         accepted, step = self._tester(offer), 4 * _NUMBERS_AT_ONCE // len(offer)
-        for column, weights in zip(both, self._columns.take(rows, axis=1), strict=True):
-            used = (weights != 0).nonzero()[0]
-            for start in range(0, len(used), step):
-                own = used[start : start + step]
-                scaled: np.ndarray = accepted(rows[own]).astype(dtype)
-                scaled *= np.sqrt(weights[own], dtype=dtype)
-                column += scaled @ scaled.T
+        for column, own, sums in self._entries(rows, step):
+            scaled = np.multiply(accepted(own), np.sqrt(sums, dtype=dtype), dtype=dtype)
+            ends = column.searchsorted(np.arange(len(both) + 1)).tolist()
+            for pairs, (start, end) in zip(both, pairwise(ends), strict=True):
+                pairs += scaled[:, start:end] @ scaled[:, start:end].T
         return both
 
     def parts(self, offer: Offer, i: int, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -160,6 +154,15 @@ class Conditions:
             else:
                 sides[larger] |= unseen
         return Split(node, (frozenset(sides[0]), frozenset(sides[1])), (0, 0), float(offer.cost[i]))
+
+    def _entries(self, rows: np.ndarray, step: int) -> Iterator[tuple[np.ndarray, ...]]:
+        """The column, situation and value of each sum but the zeros, `step` situations at once."""
+        for start in range(0, len(rows), step):
+            own = rows[start : start + step]
+            sums = self._columns.take(own, axis=1).ravel()
+            filled = (sums != 0).nonzero()[0]
+            column = filled // len(own)
+            yield column, own.take(filled - column * len(own)), sums.take(filled)
 
     def _tester(self, offer: Offer) -> Callable[[np.ndarray], np.ndarray]:
         """Gives 1 where a condition (a row) accepts a situation (a column), and else 0."""

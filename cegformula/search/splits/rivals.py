@@ -43,11 +43,8 @@ class Neighbourhood:
 
     def score(self, splits: Splits) -> float:
         """The log posterior odds against a single stage."""
-        return self._score(self.stage(splits), splits)
-
-    def _score(self, stage: np.ndarray, splits: Splits) -> float:
-        odds = 0.0 if self.limits is None else self.limits.log_prior(stage)
-        return self.evidence.among(stage, np.zeros_like(stage)) - cost_of_splits(splits) + odds
+        near = replace(self, splits=splits)
+        return near._score(near._stages, splits)
 
     def ranked(self, top: int) -> list[tuple[float, Splits]]:
         """The best stagings that the rules allow, these splits' own among them, with their scores.
@@ -55,21 +52,24 @@ class Neighbourhood:
         The others merge two stages, move a leaf, undo a split or, given `conditions`, add one.
         """
         moves = sorted(self._further(top), key=lambda move: -move.gain)
-        regrouped = [*self._moved(2 * top), *self._merged(2 * top)]
-        pruned = [own for first in self._twins for own in _joinings(self._stages, first)]
-        regrouped += heapq.nlargest(2 * top, pruned, key=self._score_of_leaves)
-        near = {
-            by_first_appearance(self._stages).tobytes(): (self._stages[self._leaf], self.splits)
-        }
-        for stage in regrouped:
-            if (key := by_first_appearance(stage).tobytes()) not in near:
-                near[key] = stage[self._leaf], self.splits.restaged(stage.tolist())
-        for splits in (self._grafted([move]) for move in moves[: 2 * top]):
-            stage = self.stage(splits)
-            near.setdefault(stage.tobytes(), (stage, splits))
-        found = [(self._score(*each), each[1]) for each in near.values()]
+        near = [self.splits.restaged(stage.tolist()) for stage in self._regrouped(2 * top)]
+        near += [self._grafted([move]) for move in moves[: 2 * top]]
+        different: dict[bytes, Splits] = {}
+        for splits in (self.splits, *near):
+            different.setdefault(self.stage(splits).tobytes(), splits)
+        found = [(self.score(splits), splits) for splits in different.values()]
         allowed = [entry for entry in found if entry[0] > -np.inf]
         return sorted(allowed, key=lambda entry: -entry[0])[:top]
+
+    def runner_up(self) -> tuple[float, np.ndarray] | None:
+        """These splits' lead over the best other staging of their leaves, and its stages."""
+        own = by_first_appearance(self._stages)
+        others = [s for s in self._regrouped(4) if (by_first_appearance(s) != own).any()]
+        scores = [self._score(stage, self.splits.restaged(stage.tolist())) for stage in others]
+        if max(scores, default=-np.inf) == -np.inf:
+            return None
+        lead = self._score(self._stages, self.splits) - max(scores)
+        return lead, by_first_appearance(others[int(np.argmax(scores))][self._leaf])
 
     def extended(self) -> Splits:
         """Hand a part of any leaf over to another stage, where that pays for the split.
@@ -80,7 +80,7 @@ class Neighbourhood:
         if not handed:
             return self.splits
         found = self._grafted(handed)
-        return found if self.score(found) > self.score(self.splits) else self.splits
+        return found if self.score(found) > self._score(self._stages, self.splits) else self.splits
 
     def pruned(self) -> Splits:
         """Undo each last split that no longer pays, now that its leaves have joined stages."""
@@ -95,6 +95,22 @@ class Neighbourhood:
     def stage(self, splits: Splits) -> np.ndarray:
         """Each situation's stage."""
         return by_first_appearance(splits.locate(self.table.codes, self.table.parents))
+
+    def _score(self, stage: np.ndarray, splits: Splits) -> float:
+        """The `score` of some `splits` that give each of these leaves a `stage`."""
+        odds = 0.0 if self.limits is None else self.limits.log_prior(stage[self._leaf])
+        evidence = self.evidence
+        if evidence.discount is None:
+            evidence = replace(evidence, sums=self._leaf_sums)
+        else:
+            stage = by_first_appearance(stage[self._leaf])
+        return evidence.among(stage, np.zeros_like(stage)) - cost_of_splits(splits) + odds
+
+    def _regrouped(self, most: int) -> list[np.ndarray]:
+        """The leaves' stages after the likeliest moves, merges and undone splits."""
+        pruned = [own for first in self._twins for own in _joinings(self._stages, first)]
+        best = heapq.nlargest(most, pruned, key=self._score_of_leaves)
+        return [*self._moved(most), *self._merged(most), *best]
 
     def _score_of_leaves(self, stage: np.ndarray) -> float:
         """`score` from a stage for each leaf, but for any discount and the higher splits' costs."""
