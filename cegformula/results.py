@@ -627,7 +627,7 @@ class CEGResults:
     @cached_property
     def _bayes_factors(self) -> dict[str, averaging.BayesFactor]:
         is_simple = self._fit.design.is_simple
-        score = self._scoring.bayes_factors if is_simple else averaging.under_design
+        score = self._scoring.bayes_factors if is_simple else averaging.against_independence
         return averaging.weighed(self._fit, score(self._fit))
 
     @cached_property

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from cegformula.core.staging import Fit
 from cegformula.estimates.groups import Groups
-from cegformula.posterior.averaging import BayesFactor
+from cegformula.posterior.averaging import against_independence, weighed
 from cegformula.present import stage_tables, waves
 from cegformula.present.header import header
 from cegformula.present.missing.diagnosis import Diagnosis
@@ -27,6 +27,8 @@ _MAR_ROWS = 6
 _LEVELS = 7  # of the outcome, side by side
 # Past this many situations the graph costs more than the rest of the summary together.
 _GRAPH_SITUATIONS = 200
+# Past this many nodes the rivals cost half as much as the fit, and say little about the outcome.
+_RIVALLED_NODES = 30
 _PARTS = (
     *("header", "groups", "levels", "unused", "waves"),
     *("verdicts", "findings", "expected"),
@@ -83,7 +85,7 @@ def summarise(results: CEGResults, diagnosis: Diagnosis) -> Summary:
     page.put("waves", waves.blocks(fit, alpha))
     page.put("verdicts", verdicts[:1])
     page.put("stages", _stages(views, {}))
-    page.put("evidence", [_bayes_factors(results._bayes_factors)])
+    page.put("evidence", [_bayes_factors(results)])
     if fit.design.is_simple:
         page.put("fit", [_criteria(fit, results._criteria)])
     if fit.event is not None:
@@ -150,7 +152,10 @@ def _positions(results: CEGResults, alpha: float) -> Blocks:
     return [stage_tables.positions(results._groups, results._positions(alpha))]
 
 
-def _bayes_factors(factors: Mapping[str, BayesFactor]) -> Table:
+def _bayes_factors(results: CEGResults) -> Table:
+    fit = results._fit
+    is_long = len(fit.nodes) > _RIVALLED_NODES
+    factors = weighed(fit, against_independence(fit)) if is_long else results._bayes_factors
     rows = [
         (_RIVALS[against], "-" if math.isnan(log_bf) else f"{log_bf:,.1f}", words)
         for against, (_, log_bf, words) in factors.items()

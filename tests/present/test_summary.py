@@ -149,3 +149,11 @@ def test_a_single_group_is_not_listed_again_as_a_total(missing, group):
     rows = text.split("Groups by")[1].split("In brackets")[0].splitlines()[3:]
     assert len(rows) == 2
     assert sum(row.startswith(f"0      {group}") for row in rows) == 1
+
+
+def test_a_long_tree_shows_the_rivals_that_need_no_search():
+    data = pd.DataFrame(np.random.default_rng(0).integers(2, size=(200, 30))).add_prefix("x")
+    res = cf.ceg("y ~ " + " > ".join(data), data.assign(y=data.x3)).fit()
+    rows = str(res.summary()).split("Evidence for these")[1].split("A log of 3")[0].splitlines()[3:]
+    expected = res.bayes_factors.adjusted_log_bf[["outcome", "independent"]]
+    assert [f" {log_bf:.1f} " in row for log_bf, row in zip(expected, rows, strict=True)] == [1, 1]

@@ -43,8 +43,8 @@ def weighed(fit: Fit, log_bfs: Mapping[str, float]) -> dict[str, BayesFactor]:
     return factors
 
 
-def under_design(fit: Fit) -> dict[str, float]:
-    """The plain log Bayes factors. Only a rival that merges the fit's stages has design effects."""
+def against_independence(fit: Fit) -> dict[str, float]:
+    """The only rival that needs no search, and that can be judged under a design."""
     return {
         "independent": math.fsum(against_one_stage(fit, s) for s in fit.nodes if s.n_stages > 1)
     }
