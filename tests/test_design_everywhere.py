@@ -186,8 +186,7 @@ def test_imputations_are_those_of_the_population():
         filled = pd.concat(fit(sample).impute(ROWS))[np.tile(ROWS.z.isna(), 20)]
         return np.average(filled.z.astype(int), weights=filled.w)
 
-    with pytest.warns(CEGWarning, match="without regard to its cluster"):
-        weighted = share("survey")
+    weighted = share("survey")
     lacking = ROWS[ROWS.z.isna()]
     z = lacking.w >= 4 * (3 - 2 * lacking.y) * (1 + lacking.a)  # the weight gives it away
     assert weighted == pytest.approx(np.average(z, weights=lacking.w), abs=0.02)

@@ -42,7 +42,6 @@ def oversampled():
     return whole, whole.assign(c=whole.c.mask(rng.random(n) < np.where(group, 0.7, 0.05)))
 
 
-@pytest.mark.filterwarnings("ignore:impute.. fills each row without regard to its cluster")
 @pytest.mark.parametrize(
     ("formula", "options"),
     [("y ~ c", {}), ("y ~ c", {"cluster": "school"}), ("Surv(t, y) ~ c", {"horizon": 5})],

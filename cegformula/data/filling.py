@@ -15,6 +15,8 @@ from cegformula.errors import DataError
 from cegformula.formula.terms import Variable
 
 _BASE = 2**16  # above any code
+# Fewer rows than this might agree with their clusters by chance.
+_FEWEST_AGREEMENTS = 10
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,6 +24,7 @@ class Gaps:
     """One variable of a frame: each row's `code`, which is UNKNOWN in a gap, and its `slice`.
 
     `centres` has a typical value of each slice, and `last` each row's code at the last node.
+    `cluster` numbers the rows' clusters from 0, if they have any.
     """
 
     frame: pd.DataFrame
@@ -31,6 +34,7 @@ class Gaps:
     slice: np.ndarray
     centres: np.ndarray
     last: np.ndarray
+    cluster: np.ndarray | None
 
     def write(
         self,
@@ -60,6 +64,10 @@ class Gaps:
             if len(alone := gap[place[gap] < 0]):
                 values = _extended(values, self._typical(code[alone], slices[alone]))
                 place[alone] = len(code) + np.arange(len(alone))
+            if self.cluster is not None and self._is_property:
+                rows, shared = np.append(gap, self._donors[0]), np.zeros_like(place)
+                shared[self.cluster[rows]] = place[rows]  # a recorded row comes last, and wins
+                place[gap] = shared[self.cluster[gap]]
         filled = pd.Series(values.array.take(place), copy.index, values.dtype)
         # A question may turn out not to apply.
         copy[self._column.name] = filled.mask((self.code == UNKNOWN) & (code < 0))
@@ -67,6 +75,13 @@ class Gaps:
     @cached_property
     def _column(self) -> pd.Series:
         return self.frame[self.variable.source.columns[0]]
+
+    @cached_property
+    def _is_property(self) -> bool:
+        """Whether the rows of each cluster share one value, such as their hospital's size."""
+        assert self.cluster is not None
+        values = self._column[self.code >= 0].groupby(self.cluster[self.code >= 0])
+        return values.nunique().max() == 1 and (values.size() - 1).sum() >= _FEWEST_AGREEMENTS
 
     @cached_property
     def _with_labels(self) -> pd.Series:

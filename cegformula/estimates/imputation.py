@@ -45,16 +45,11 @@ def impute(
                 "odds_ratios= to contrast(), or use sensitivity() or tipping_point()."
             )
         codes[codes[:, -1] == UNKNOWN, -1] = NO_EVENT
-    rows = np.flatnonzero((codes == UNKNOWN).any(axis=1))
-    if not len(rows):
+    if UNKNOWN not in codes:
         return [frame.copy() for _ in range(m)]
-    design = fit.recorded.records.design
-    if isinstance(design, Survey) and design.cluster is not None:
-        warn(
-            f"impute() fills each row without regard to its cluster ({design.names.cluster}), so "
-            "an analysis of the frames has too small an error where the filled variable runs in "
-            "clusters. res.contrast() and res.sensitivity() impute within the clusters."
-        )
+    cluster = _clusters(fit, frame)
+    # A complete row tells of the others in its cluster.
+    rows = np.flatnonzero((codes == UNKNOWN).any(axis=1) | (cluster is not None))
     slices, centres = _slices(fit, encoder, frame, codes)
     binned = {name: i for i, name in enumerate(centres)}
     gaps = {
@@ -66,12 +61,13 @@ def impute(
             slices[:, binned.get(node.name, -1)],
             centres.get(node.name, np.empty(0)),
             codes[:, -1],
+            cluster,
         )
         for j, node in enumerate(tree.nodes)
         if node.kind == "value" and UNKNOWN in codes[:, j]
     }
     grades = _weight_grades(fit, frame)
-    alike = [codes, slices, *(own[:, None] for own in (steps, grades) if own is not None)]
+    alike = [codes, slices, *(own[:, None] for own in (steps, grades, cluster) if own is not None)]
     example, kind = distinct(np.hstack(alike)[rows])
     rows, example = rows[np.argsort(kind, kind="stable")], rows[example]
     imputations = true_values(fit)
@@ -87,6 +83,7 @@ def impute(
         m=m,
         steps=None if steps is None else steps[example],
         log_weights=None if grades is None else grades[example] / _GRADES_A_LOG,
+        cluster=None if cluster is None else cluster[example],
     ):
         person, copy = _dealt_out(filled, rng), frame.copy()
         drawn, drawn_slices, chance = codes.copy(order="F"), slices.copy(), np.zeros(len(frame))
@@ -137,6 +134,22 @@ def _weight_grades(fit: Fit, frame: pd.DataFrame) -> np.ndarray | None:
     return None
 
 
+def _clusters(fit: Fit, frame: pd.DataFrame) -> np.ndarray | None:
+    """Each row's cluster, numbered by its stratum and label. A row with no label is alone."""
+    design = fit.recorded.records.design
+    if not isinstance(design, Survey) or (name := design.names.cluster) is None:
+        return None
+    if list(frame.columns).count(name) != 1:
+        raise CEGError(
+            f"impute() fills in a row from the others of its cluster, so the frame needs the "
+            f"column {name}."
+        )
+    names = [name, *([design.names.strata] if design.names.strata in frame else [])]
+    labels = [pd.factorize(frame[own].astype(str), sort=True)[0] for own in names]
+    alone = frame[name].isna().to_numpy()
+    return distinct(np.array([*labels, alone * alone.cumsum()]).T)[1]
+
+
 def _dealt_out(filled: Filled, rng: np.random.Generator) -> np.ndarray:
     """The filled row of each person, by source, and at random among those who are alike."""
     person = np.repeat(np.arange(len(filled.people)), filled.people.round().astype(np.intp))
@@ -159,6 +172,7 @@ def _slices(
         fitted_bin = fit.recorded.codes[finer.records.cell, node]
         for level in np.unique(fitted_bin[(fitted_bin >= 0) & (finer.slices[:, i] >= 0)]):
             own = np.unique(finer.slices[(fitted_bin == level) & (finer.slices[:, i] >= 0), i])
-            ends, rows = (centres[own][1:] + centres[own][:-1]) / 2, codes[:, node] == level
+            ends = (centres[own][1:] + centres[own][:-1]) / 2
+            rows = (codes[:, node] == level) & ~np.isnan(numbers)
             slices[rows, i] = own[np.searchsorted(ends, numbers[rows])]
     return slices, dict(zip(finer.variables, finer.centres, strict=True))

@@ -9,6 +9,7 @@ share. That is EM, and its answer has no Monte Carlo error.
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 
@@ -20,16 +21,19 @@ from cegformula.incomplete.conditionals import Chances, Donors, LevelModel, Slic
 from cegformula.incomplete.features import Features
 from cegformula.incomplete.filler import Filler, Models
 from cegformula.incomplete.noise import Noise
-from cegformula.incomplete.rows import Rows, Step
+from cegformula.incomplete.rows import Rows, Step, Units
 
 # Sweeps before the interactions are chosen, and as many again before the first imputation.
 BURN_IN = 3
 _MOST_SWEEPS_BETWEEN = 16
-# Rubin's variance is within 5% of its true value up to this correlation of successive imputations.
-_MOST_AUTOCORRELATION = 0.3
+# Rubin's variance is within 5% of its true value up to this correlation of successive imputations,
+# and however slowly a step mixes if it fills in under this share of the people.
+_MOST_AUTOCORRELATION, _FEW_GAPS = 0.3, 0.05
 # Models whose donors never change are fitted once, unless those would take too much memory.
 _MOST_VALUES_KEPT = 10_000_000
-_MOST_EM_SWEEPS, _EM_TOLERANCE = 500, 1e-9
+# EM stops when a sweep moves this share of the people. Where the data say next to nothing it
+# creeps on for ever, so after so many sweeps it is enough to move this share of a standard error.
+_EXACT, _MOST_EM_SWEEPS, _NEGLIGIBLE = 1e-7, 30, 1e-3
 
 
 class Chain:
@@ -42,6 +46,7 @@ class Chain:
         self._weight = (design.mass / design.people)[filler.units.record]
         self._models: dict[Step, LevelModel | SliceModel] = {}
         self._rows = filler.units.rows if rows is None else rows
+        self._last: Models = {}
         self.sweeps_between = 1
         size = filler.units.values.size * len(filler.steps)
         self._learns_once = filler.needs_one_sweep and size <= _MOST_VALUES_KEPT
@@ -74,18 +79,21 @@ class Chain:
             )
         return kept
 
-    def expectation(self) -> tuple[Rows, Models]:
-        """Every completion's expected share, and the models at their modes. It ends the chain."""
+    def expectation(self) -> tuple[Rows, Models] | None:
+        """Every completion's expected share, and the models at their modes. It ends the chain.
+
+        None if EM is still on its way, for then the imputations' own average is the better answer.
+        """
+        people = self._rows.people.sum()
         for _ in range(_MOST_EM_SWEEPS):
             before = self._rows
             models, _ = self._sweep(None)
-            if self._filler.needs_one_sweep or (
-                len(before) == len(self._rows)
-                and np.abs(before.people - self._rows.people).sum()
-                < _EM_TOLERANCE * before.people.sum()
+            if (
+                self._filler.needs_one_sweep
+                or (moved := before.distance(self._rows)) < _EXACT * people
             ):
-                break
-        return self._rows, models
+                return self._rows, models
+        return (self._rows, models) if moved < _NEGLIGIBLE * np.sqrt(people) else None
 
     def refilled(self, rows: Rows, noise: Noise) -> tuple[Rows, Models]:
         """One sweep of other rows of the same units, which the models learn from afresh."""
@@ -100,30 +108,25 @@ class Chain:
         if step not in self._models:
             self._models[step] = model = self._new_model(step)
             model.learn(self._donors(self._rows, step))
-            model.settle()
+            model.settle(self._rows.take(np.arange(0)))
         return self._models[step].drawn
 
     def _sweep(self, noise: Noise | None, settle: bool = False) -> tuple[Models, list[np.ndarray]]:
-        filler, watched = self._filler, []
-        drawn: dict[Step, Chances] = {}
-        for step in filler.steps:
-            asked, others = filler.parted(self._rows, step)
-            drawn[step] = _only_level
-            if filler.columns.levels[step.column] > 1:
-                drawn[step] = self._drawn(step, others, noise, settle)
-            asked, totals = filler.filled(asked, step, drawn[step], noise)
-            self._rows = Rows.stacked([others, asked])
-            watched.append(totals)
-        return drawn, watched
+        model = partial(self._drawn, noise=noise, settle=settle)
+        last = {} if settle else self._last
+        self._rows, self._last, watched = self._filler.sweep(self._rows, model, last, noise)
+        return self._last, watched
 
-    def _drawn(self, step: Step, others: Rows, noise: Noise | None, settle: bool) -> Chances:
+    def _drawn(self, step: Step, rows: Rows, noise: Noise | None, settle: bool) -> Chances:
+        if self._filler.columns.levels[step.column] == 1:
+            return _only_level
         if step not in self._models:
             self._models[step] = self._new_model(step)
         model = self._models[step]
         if settle or not self._learns_once:
-            model.learn(self._donors(others, step))
+            model.learn(self._donors(rows, step))
         if settle:
-            model.settle()
+            model.settle(self._filler.parted(rows, step)[0])
         chances = model.drawn(noise)
         if not self._learns_once:
             model.forget()
@@ -131,7 +134,7 @@ class Chain:
 
     def _new_model(self, step: Step) -> LevelModel | SliceModel:
         columns = self._filler.columns
-        features = Features.of(columns, step, self._filler.units.auxiliaries(step.column))
+        features = Features.of(columns, step, self._filler.units)
         return (LevelModel if step.column < columns.nodes else SliceModel)(features, step)
 
     def _donors(self, rows: Rows, step: Step) -> Donors:
@@ -139,9 +142,11 @@ class Chain:
         gives = self._filler.donors(step)[rows.unit] & (rows.values[:, step.column] >= 0)
         if not gives.all():
             rows = rows.take(np.flatnonzero(gives))
-        auxiliary = units.auxiliary.take(rows.unit, axis=0)
-        if design.is_simple or not len(rows):
-            return Donors(rows.values, auxiliary, rows.people, None)
+        if step.column in self._filler.columns.properties:
+            cluster = units.cluster_of(rows)
+            return Donors(rows, units, rows.people / np.bincount(cluster, rows.people)[cluster])
+        if not len(rows) or (units.cluster is None and np.ptp(self._weight) < 1e-9):
+            return Donors(rows, units, rows.people)
         mass = rows.people * self._weight[rows.unit]
         # Kish's effective sample size, as a share of the mass.
         scale = mass.sum() / (mass @ self._weight[rows.unit])
@@ -151,20 +156,23 @@ class Chain:
             whole = design.covariance(totals / design.mass[:, None])
             return scale**2 * whole - scale * (scores.T * mass) @ scores
 
-        return Donors(rows.values, auxiliary, scale * mass, excess)
+        return Donors(rows, units, scale * mass, excess)
 
     def _slow(self, traces: list[list[np.ndarray]]) -> list[str]:
         """The nodes whose imputations are clearly correlated with the ones before."""
         columns, slow = self._filler.columns, []
-        for (column, _), trace in zip(self._filler.steps, zip(*traces, strict=True), strict=True):
+        people, steps = self._filler.units.people, self._filler.steps
+        for (step, asked), trace in zip(steps.items(), zip(*traces, strict=True), strict=True):
+            if step.column >= columns.nodes or people @ asked < _FEW_GAPS * people.sum():
+                continue
             centred = np.array(trace) - np.mean(trace, axis=0)
             squares = (centred**2).sum(axis=0) + 1e-9
             correlation = (centred[1:] * centred[:-1]).sum(axis=0) / squares
             margin = 1.5 / np.sqrt(len(traces))
-            if column < columns.nodes and correlation.max() > _MOST_AUTOCORRELATION + margin:
-                slow.append(columns.tree.names[column])
+            if correlation.max() > _MOST_AUTOCORRELATION + margin:
+                slow.append(columns.tree.names[step.column])
         return list(dict.fromkeys(slow))
 
 
-def _only_level(values: np.ndarray, auxiliary: np.ndarray) -> np.ndarray:
-    return np.ones((len(values), 1))
+def _only_level(rows: Rows, units: Units) -> np.ndarray:
+    return np.ones((len(rows), 1))

@@ -9,6 +9,7 @@ from functools import cached_property
 import numpy as np
 
 from cegformula.core.tree import SKIPPED, UNKNOWN, matches
+from cegformula.incomplete.clusters import Effects, Property, SliceEffects, marginal
 from cegformula.incomplete.conditionals import Chances
 from cegformula.incomplete.noise import Noise, dealt
 from cegformula.incomplete.rows import Columns, Rows, Step, Units
@@ -46,7 +47,7 @@ class Filler:
             ended = Step(column, tuple(sorted({*own, *later})))
             tail = lacking & (units.values[:, later] < 0).all(axis=1) & (ended.ignored != own)
             in_tails |= units.people @ tail >= _TAIL_SHARE * (units.people @ lacking)
-            tail &= in_tails
+            tail &= in_tails and column not in self.columns.properties
             for step, asked in ((Step(column, own), lacking & ~tail), (ended, tail)):
                 if asked.any():
                     steps[step] = asked
@@ -74,7 +75,24 @@ class Filler:
             return ~self.units.lacking[:, step.column]
         return ~self.steps.get(step, np.zeros(len(self.units.people), dtype=bool))
 
+    def sweep(
+        self, rows: Rows, model: Callable[[Step, Rows], Chances], last: Models, noise: Noise | None
+    ) -> tuple[Rows, Models, list[np.ndarray]]:
+        """Every step in turn: the rows, the models given their clusters, and what is watched.
+
+        `model` draws a step's, given the rows so far. Clusters vary as much as in the `last` ones.
+        """
+        models, watched = dict(last), []
+        for step in self.steps:
+            asked, others = self.parted(rows, step)
+            models[step] = self._within_clusters(step, model(step, rows), others, models, noise)
+            asked, totals = self.filled(asked, step, models[step], noise)
+            rows = Rows.stacked([others, asked])
+            watched.append(totals)
+        return rows, models, watched
+
     def swept(self, rows: Rows, models: Models, noise: Noise | None) -> Rows:
+        """Under models that stay as they are."""
         for step in self.steps:
             asked, others = self.parted(rows, step)
             rows = Rows.stacked([others, self.filled(asked, step, models[step], noise)[0]])
@@ -114,7 +132,7 @@ class Filler:
             if column in stale:
                 asked = self._redrawn(asked, column, models[step], noise and Noise(noise.rng))
             if own:
-                moves = _moves(asked, column, self._chances(asked, column, models[step]), own)
+                moves = self._moves(asked, column, models[step], own)
                 asked = self._dealt(asked, column, moves, noise).merged()
                 stale.update(set(step.ignored) - {column})
             rows = Rows.stacked([others, asked])
@@ -127,6 +145,48 @@ class Filler:
         parts = sorted(columns.tree.linked_parts, key=lambda part: gaps[list(part)].max())
         nodes = [j for part in parts for j in part]
         return sorted(np.flatnonzero(gaps).tolist(), key=lambda c: nodes.index(columns.node(c)))
+
+    def _within_clusters(
+        self, step: Step, model: Chances, others: Rows, known: Models, noise: Noise | None
+    ) -> Chances:
+        """A model given what each cluster records. `known` has the latest of each step's."""
+        columns, units, column, model = self.columns, self.units, step.column, marginal(model)
+        if units.cluster is None or noise is None or columns.levels[column] == 1:
+            return model
+        if column >= columns.nodes and column not in columns.properties:
+            node = columns.node(column)
+            bins = known.get(Step(node, tuple(sorted({node, *step.ignored}))))
+            return (
+                SliceEffects(model, bins, node)
+                if isinstance(bins, Effects) and bins.ordered
+                else model
+            )
+        recorded = ~units.lacking[others.unit, column] & (others.values[:, column] >= 0)
+        donors = others.take(np.flatnonzero(recorded))
+        if column in columns.properties:
+            return Property.given(model, column, donors, units, noise)
+        ordered = column in columns.binned and columns.tree.nodes[column].ordered
+        spread = last.spread if isinstance(last := known.get(step), Effects) else None
+        return Effects.given(model, ordered, column, donors, units, noise, spread)
+
+    def _moves(
+        self, asked: Rows, column: int, model: Chances, shifts: Sequence[Shift]
+    ) -> np.ndarray:
+        """Each row's chance of each level, given the level that it drew under MAR."""
+        chances = self._chances(
+            asked, column, model.model if isinstance(model, Property) else model
+        )
+        wanted = chances + 1e-200 * (chances > 0)
+        for shift in shifts:
+            wanted[matches(shift.where, asked.values)] *= shift.factors
+        wanted /= np.maximum(wanted.sum(axis=1, keepdims=True), 1e-300)
+        if isinstance(model, Property):
+            return model.drawn(wanted, self.units.cluster_of(asked))
+        now = asked.values[:, [column]] == np.arange(chances.shape[1])
+        stays = now * np.minimum(wanted / np.maximum(chances, 1e-300), 1)
+        gains = np.maximum(wanted - chances, 0) + 1e-30 * wanted
+        gains /= np.maximum(gains.sum(axis=1, keepdims=True), 1e-300)
+        return stays + (1 - stays.sum(axis=1, keepdims=True)) * gains
 
     def _redrawn(self, asked: Rows, column: int, model: Chances, noise: Noise | None) -> Rows:
         return self._dealt(asked, column, self._chances(asked, column, model), noise).merged()
@@ -141,7 +201,7 @@ class Filler:
 
     def _chances(self, asked: Rows, column: int, model: Chances) -> np.ndarray:
         """A row that goes round the column has none."""
-        chances = model(asked.values, self.units.auxiliary[asked.unit])
+        chances = model(asked, self.units)
         if column < self.columns.nodes and (self.possible or self._answered[column]):
             allowed = [self._allows(asked, column, level) for level in range(chances.shape[1])]
             left = (chances + 1e-300) * np.column_stack(allowed)
@@ -171,16 +231,3 @@ class Filler:
             # A recorded answer shows that its question was asked.
             allowed &= self.columns.tree.applies(j, codes) | (codes[:, j] < 0)
         return allowed
-
-
-def _moves(asked: Rows, column: int, chances: np.ndarray, shifts: Sequence[Shift]) -> np.ndarray:
-    """Each row's chance of each level, given the level that it drew under MAR."""
-    wanted = chances + 1e-200 * (chances > 0)
-    for shift in shifts:
-        wanted[matches(shift.where, asked.values)] *= shift.factors
-    wanted /= np.maximum(wanted.sum(axis=1, keepdims=True), 1e-300)
-    now = asked.values[:, [column]] == np.arange(chances.shape[1])
-    stays = now * np.minimum(wanted / np.maximum(chances, 1e-300), 1)
-    gains = np.maximum(wanted - chances, 0) + 1e-30 * wanted
-    gains /= np.maximum(gains.sum(axis=1, keepdims=True), 1e-300)
-    return stays + (1 - stays.sum(axis=1, keepdims=True)) * gains

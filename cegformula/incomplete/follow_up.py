@@ -71,8 +71,8 @@ class TimedSampler(Sampler):
 
     _is_listed = False
 
-    def tables(self, shifts: Sequence[Shift], m: int) -> list[Completed]:
-        return [self._completed(rows) for rows in self._observed(shifts, m)]
+    def tables(self, shifts: Sequence[Shift]) -> list[Completed]:
+        return [self._completed(rows) for rows in self._observed(shifts, self.m)]
 
     def average(self, m: int) -> Completed:
         total = Rows.stacked(list(self._observed((), m))).merged()
@@ -155,17 +155,16 @@ class TimedSampler(Sampler):
 
     @cached_property
     def _of_outcomes(self) -> Filler:
-        filler, columns = self._whole, self._columns
+        filler, columns = self._whole, self._whole.columns
         last, centres = columns.nodes - 1, np.arange(len(self._events), dtype=float)
-        values = np.zeros((len(self._gaps), len(columns.levels) + 1), dtype=np.int16)
+        values = np.pad(np.maximum(filler.units.values, SKIPPED), ((0, 0), (0, 1)))
         values[self._gaps, last] = values[self._gaps, -1] = UNKNOWN
         timed = replace(
             columns, binned=(*columns.binned, last), centres=(*columns.centres, centres)
         )
         # The cumulative hazards, which follow the weight, are of the outcome itself.
         units, first = filler.units, int(self._auxiliary[:, 0].std() > 1e-9)
-        hazards = np.s_[first : units.auxiliary.shape[1] - len(units.serves)]
-        units = replace(units, values=values, auxiliary=np.delete(units.auxiliary, hazards, axis=1))
+        units = replace(units, values=values, auxiliary=units.auxiliary[:, :first])
         return replace(filler, columns=timed, units=units)
 
     @cached_property

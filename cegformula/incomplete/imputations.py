@@ -69,7 +69,7 @@ class Imputations:
         """
         if not self.lacking.any():
             return [Completed(self.cells, self.finer, self.cells.records.cell)]
-        return self._sampler.tables((), self.m)
+        return self._sampler.tables(())
 
     @cached_property
     def expected(self) -> Completed:
@@ -89,17 +89,17 @@ class Imputations:
         codes = ended(table.cells.codes[records.cell], self._last_known[table.source], reach)
         return Cells.of_records(codes, replace(records, cell=np.arange(len(codes))))
 
-    def shifted(self, shifts: Sequence[Shift], m: int | None = None) -> list[Completed]:
-        """The imputations, or the first m, with the odds in each missing value's draw multiplied.
+    def shifted(self, shifts: Sequence[Shift]) -> list[Completed]:
+        """The imputations, with the odds in each missing value's draw multiplied.
 
         References:
             Tompsett, Leacy, Moreno-Betancur, Heron and White (2018). On the use of the
             not-at-random fully conditional specification. Statistics in Medicine 37, 2338-2353.
         """
         shifts = self._effective(shifts, self.lacking)
-        if not shifts and (m is None or not self.lacking.any()):
+        if not shifts:
             return self.completed
-        return self._sampler.tables(shifts, m or self.m)
+        return self._sampler.tables(shifts)
 
     def fill(
         self, codes: np.ndarray, shifts: Sequence[Shift] = (), **known: Any

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -22,11 +22,15 @@ class Step(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Columns:
-    """The tree's nodes, and then the slices of each node in `binned`, whose `centres` they have."""
+    """The tree's nodes, and then the slices of each node in `binned`, whose `centres` they have.
+
+    `properties` are the columns that are the same throughout a cluster.
+    """
 
     tree: Tree
     binned: tuple[int, ...]
     centres: tuple[np.ndarray, ...]
+    properties: frozenset[int] = frozenset()
 
     @classmethod
     def of(cls, tree: Tree, finer: Finer | None) -> Columns:
@@ -45,6 +49,11 @@ class Columns:
     def node(self, column: int) -> int:
         """The node that a column belongs to."""
         return column if column < self.nodes else self.binned[column - self.nodes]
+
+    def standard_centres(self, column: int) -> np.ndarray:
+        """A column's slices as numbers of about unit scale."""
+        centres = self.centres[column - self.nodes]
+        return (centres - centres.mean()) / (centres.std() or 1)
 
     @cached_property
     def followers(self) -> list[list[int]]:
@@ -81,20 +90,23 @@ class Columns:
 class Units:
     """People who are alike in all that is known of them. `record` says where they came from.
 
-    `auxiliary` holds numbers that help to predict the `values` that are UNKNOWN. Its last columns
-    serve only the model of one node each, which `serves` lists.
+    `auxiliary` holds numbers that help to predict the `values` that are UNKNOWN. `cluster`
+    numbers the clusters from 0, if there are any.
     """
 
     values: np.ndarray
     people: np.ndarray
     record: np.ndarray
     auxiliary: np.ndarray
-    serves: tuple[int, ...] = ()
+    cluster: np.ndarray | None = None
 
-    def auxiliaries(self, node: int) -> tuple[int, ...]:
-        """The columns of `auxiliary` that a node's model reads."""
-        shared = self.auxiliary.shape[1] - len(self.serves)
-        return (*range(shared), *(i for i, j in enumerate(self.serves, shared) if j == node))
+    @cached_property
+    def clusters(self) -> int:
+        return 0 if self.cluster is None else int(self.cluster.max()) + 1
+
+    def cluster_of(self, rows: Rows) -> np.ndarray:
+        assert self.cluster is not None
+        return self.cluster[rows.unit]
 
     @cached_property
     def lacking(self) -> np.ndarray:
@@ -110,9 +122,8 @@ class Units:
         parts = np.where(whole & (self.people <= most) & self.lacking.any(axis=1), self.people, 1)
         unit = np.repeat(np.arange(len(parts)), parts.astype(np.intp))
         people = (self.people / parts)[unit]
-        return Units(
-            self.values[unit], people, self.record[unit], self.auxiliary[unit], self.serves
-        )
+        cluster = None if self.cluster is None else self.cluster[unit]
+        return Units(self.values[unit], people, self.record[unit], self.auxiliary[unit], cluster)
 
 
 @dataclass(frozen=True, eq=False)
@@ -145,6 +156,11 @@ class Rows:
 
     def distinct(self) -> tuple[np.ndarray, np.ndarray]:
         return distinct(np.column_stack([self.unit, self.values]))
+
+    def distance(self, other: Rows) -> float:
+        """The people by which two fillings differ."""
+        both = Rows.stacked([self, replace(other, people=-other.people)])
+        return float(np.abs(both.merged().people).sum())
 
     def merged(self) -> Rows:
         """With the equal rows of each unit added up."""

@@ -13,17 +13,20 @@ from cegformula.core.priors import Prior
 from cegformula.core.progress import showing, track
 from cegformula.core.records import Records
 from cegformula.core.streams import stream
+from cegformula.core.survey import Survey
 from cegformula.core.tree import Tree
-from cegformula.incomplete.auxiliary import auxiliary, auxiliary_at, cluster_means
+from cegformula.incomplete.auxiliary import auxiliary, auxiliary_at
 from cegformula.incomplete.chain import BURN_IN, Chain
+from cegformula.incomplete.clusters import properties
 from cegformula.incomplete.completions import (
     possible,
     unmasked,
     unmasked_codes,
 )
+from cegformula.incomplete.conditionals import Chances
 from cegformula.incomplete.filler import Filler, Models
 from cegformula.incomplete.noise import Noise, balanced
-from cegformula.incomplete.rows import Columns, Rows, Units
+from cegformula.incomplete.rows import Columns, Rows, Step, Units
 from cegformula.incomplete.shifts import Shift
 
 # A small table gets more imputations, which steady its standard errors at little cost.
@@ -55,7 +58,7 @@ class Filled:
 
 @dataclass(frozen=True, eq=False)
 class _Run:
-    """What the chain left: `mode` is there only if every completion was listed."""
+    """What the chain left: `mode` is there only if every completion was listed, and EM ended."""
 
     chain: Chain
     draws: list[tuple[Rows, Models]]
@@ -75,7 +78,6 @@ class Sampler:
     progress: bool | str = "auto"
     wanted: int | None = None
     uses_auxiliary: bool = True
-    uses_clusters: bool = True
 
     @cached_property
     def m(self) -> int:
@@ -83,13 +85,13 @@ class Sampler:
         affordable = _VALUES_IN_ALL // self._filler.units.values.size
         return max(self.wanted or min(affordable, _MOST), _FEWEST)
 
-    def tables(self, shifts: Sequence[Shift], m: int) -> list[Completed]:
-        """The first m imputations, under some departures from MAR or none."""
+    def tables(self, shifts: Sequence[Shift]) -> list[Completed]:
+        """The imputations, under some departures from MAR or none."""
         run, filler = self._run, self._filler
         turns = Noise(stream(self.seed, "shift"), self.m).turns()
         draws = [
             filler.shifted(rows, models, shifts, noise)
-            for (rows, models), noise in zip(run.draws[:m], turns, strict=False)
+            for (rows, models), noise in zip(run.draws, turns, strict=True)
         ]
         if run.mode is not None:
             draws = balanced(draws, filler.shifted(*run.mode, shifts, None))
@@ -111,6 +113,7 @@ class Sampler:
         m: int = _FEWEST,
         steps: np.ndarray | None = None,
         log_weights: np.ndarray | None = None,
+        cluster: np.ndarray | None = None,
     ) -> Iterator[Filled]:
         """`m` imputations of new rows, from the models that the fitted rows gave.
 
@@ -122,15 +125,13 @@ class Sampler:
             m: How many imputations, up to `self.m`.
             steps: The step of time at which each row leaves, if it has a time of follow-up.
             log_weights: The log of each row's survey weight, on the scale of the design's mass.
+            cluster: Each row's cluster, numbered from 0. Complete rows then tell of their own.
         """
         has_auxiliary = steps is not None or log_weights is not None
         if not has_auxiliary and self._filler.units.auxiliary.size:
-            yield from self._without_auxiliary.fill(codes, slices, people, shifts, m)
-            return
-        if self._filler.units.serves:
-            # A new row is in none of the clusters.
-            own_fill = self._without_clusters.fill
-            yield from own_fill(codes, slices, people, shifts, m, steps, log_weights)
+            yield from self._without_auxiliary.fill(
+                codes, slices, people, shifts, m, cluster=cluster
+            )
             return
         columns = self._filler.columns
         values = columns.values(unmasked_codes(self.tree, codes, self.hidden), slices)
@@ -139,7 +140,7 @@ class Sampler:
         if has_auxiliary:
             edge = self.cells.codes[self.records.cell, -1]
             numbers = self._standardised(auxiliary_at(self.records, edge, steps, log_weights))
-        units = Units(values, people, np.arange(len(codes)), numbers).singly(_MOST_SINGLY)
+        units = Units(values, people, np.arange(len(codes)), numbers, cluster).singly(_MOST_SINGLY)
         filler, rng = replace(self._filler, units=units), stream(self.seed, "new rows")
         run, rows, shifting = self._run, units.rows, Noise(stream(self.seed, "shift"), m).turns()
         unseen = {s: run.chain.model(s) for s in filler.steps if s not in self._filler.steps}
@@ -147,9 +148,8 @@ class Sampler:
             for turn, noise in enumerate(track(Noise(rng, m).turns(), "Filling in the rows")):
                 models = {**run.draws[turn][1], **{s: own(noise) for s, own in unseen.items()}}
                 sweeps = (run.chain.sweeps_between + 1) * (1 if turn else BURN_IN)
-                for _ in range(0 if filler.needs_one_sweep else sweeps - 1):
-                    rows = filler.swept(rows, models, Noise(rng))
-                rows = filler.swept(rows, models, noise)
+                for each in [Noise(rng)] * (0 if filler.needs_one_sweep else sweeps - 1) + [noise]:
+                    rows, models, _ = filler.sweep(rows, partial(_kept, models), models, each)
                 own = filler.shifted(rows, models, shifts, shifting[turn])
                 own_codes, own_slices = np.hsplit(own.values, [columns.nodes])
                 yield Filled(own_codes, own_slices, units.record[own.unit], own.people)
@@ -158,21 +158,17 @@ class Sampler:
     def _without_auxiliary(self) -> Sampler:
         return replace(self, uses_auxiliary=False)
 
-    @cached_property
-    def _without_clusters(self) -> Sampler:
-        return replace(self, uses_clusters=False)
-
     @property
     def records(self) -> Records:
         return self.cells.records if self.finer is None else self.finer.records
 
     @cached_property
     def _is_listed(self) -> bool:
-        """Whether to carry every completion."""
+        """Whether to carry every completion. A cluster's rows are not completed one by one."""
         columns, lacking = self._columns, self._recorded.lacking
         each = np.exp(np.minimum(lacking @ np.log(columns.levels), 50))
         most = max(_ALWAYS_LISTED, self._recorded.people.sum() / _PEOPLE_A_COMPLETION)
-        return bool(each.sum() <= min(most, _MOST_LISTED))
+        return self._recorded.cluster is None and bool(each.sum() <= min(most, _MOST_LISTED))
 
     @cached_property
     def _columns(self) -> Columns:
@@ -184,13 +180,8 @@ class Sampler:
         codes = unmasked_codes(self.tree, self.cells.codes, self.hidden)[records.cell]
         values = self._columns.values(codes, None if self.finer is None else self.finer.slices)
         numbers = self._standardised(self._auxiliary)
-        serves: tuple[int, ...] = ()
-        if self.uses_auxiliary and self.uses_clusters:
-            means, nodes = cluster_means(records.design, codes)
-            varies = (spread := means.std(axis=0)) > 1e-9
-            numbers = np.hstack([numbers, means[:, varies] / spread[varies]])
-            serves = tuple(nodes[varies].tolist())
-        return Units(values, records.design.people, np.arange(len(values)), numbers, serves)
+        cluster = records.design.cluster if isinstance(records.design, Survey) else None
+        return Units(values, records.design.people, np.arange(len(values)), numbers, cluster)
 
     @cached_property
     def _auxiliary(self) -> np.ndarray:
@@ -209,7 +200,7 @@ class Sampler:
     def _new_filler(self) -> Filler:
         units = self._recorded if self._is_listed else self._recorded.singly(_MOST_SINGLY)
         allowed = None if self.prior is None else partial(possible, self.tree, self.prior)
-        return Filler(self._columns, units, allowed)
+        return Filler(replace(self._columns, properties=properties(self._recorded)), units, allowed)
 
     @cached_property
     def _run(self) -> _Run:
@@ -227,3 +218,7 @@ class Sampler:
         cells = Cells.of_records(codes, replace(records, cell=np.arange(len(rows))))
         finer = self.finer and replace(self.finer, slices=slices, records=cells.records)
         return Completed(cells, finer, records.cell)
+
+
+def _kept(models: Models, step: Step, rows: Rows) -> Chances:
+    return models[step]

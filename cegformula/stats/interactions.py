@@ -184,7 +184,12 @@ def _first(
 
 def _association(column: np.ndarray, counts: np.ndarray) -> float:
     """Pearson's chi-squared, less its degrees of freedom."""
-    table = sum_by(column + 2, counts)
+    statistic, df = pearson(sum_by(column + 2, counts))
+    return statistic - df
+
+
+def pearson(table: np.ndarray) -> tuple[float, int]:
+    """The chi-squared of independence in a table's occupied rows and columns, and its df."""
     table = table[table.sum(axis=1) > 0][:, table.sum(axis=0) > 0]
     expected = np.outer(table.sum(axis=1), table.sum(axis=0)) / table.sum()
-    return ((table - expected) ** 2 / expected).sum() - np.prod(np.array(table.shape) - 1)
+    return ((table - expected) ** 2 / expected).sum(), math.prod(n - 1 for n in table.shape)

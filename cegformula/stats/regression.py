@@ -6,14 +6,17 @@ and the MAR test lean on it where the rows are too few.
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cache
 from typing import Any
 
 import numpy as np
+from scipy import sparse
+from scipy.linalg import lapack
 
 from cegformula.core.tree import Tree
-from cegformula.errors import LimitError
+from cegformula.errors import LimitError, warn
 
 # The precision of each coefficient's normal prior. Two levels differ by a log odds ratio of sd 2.
 PENALTY = 0.5
@@ -24,6 +27,12 @@ MOST_DESIGN_VALUES = 250_000_000
 _VALUES_AT_ONCE = 500_000
 _MOST_STEPS = 100
 _TOLERANCE = 1e-8
+# A longer step in a log odds may overshoot, so it is checked against the likelihood.
+_SAFE_STEP = 2.0
+# Up to so many, a new information matrix costs less than the steps that it saves.
+_FEW_COEFFICIENTS = 20
+
+Design = np.ndarray | sparse.csr_array
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,14 +70,27 @@ class MainEffects:
 class Model:
     """Coefficients with a row per design column and a column per edge but one.
 
-    `information` is the penalised information of `coefficients.T.ravel()`. With two edges, the
-    coefficients are those of the second edge's log odds.
+    `information` is the penalised information of `coefficients.T.ravel()`, and `root` is the R
+    for which R'R is its inverse. With two edges, they are those of the second edge's log odds.
     """
 
     coefficients: np.ndarray
     information: np.ndarray
+    root: np.ndarray
 
-    def probabilities(self, design: np.ndarray) -> np.ndarray:
+    @classmethod
+    def of(cls, coefficients: np.ndarray, information: np.ndarray) -> Model:
+        if not information.size:
+            return cls(coefficients, information, information)
+        # Redundant indicators leave only the penalty, which rounding can swamp in a census.
+        lower = np.linalg.cholesky(information + np.diag(1e-12 * information.diagonal()))
+        return cls(coefficients, information, lapack.dtrtri(lower, lower=1)[0])
+
+    def solved(self, gradient: np.ndarray) -> np.ndarray:
+        """The inverse of the information times something shaped like the coefficients."""
+        return (self.root.T @ (self.root @ gradient.T.ravel())).reshape(gradient.T.shape).T
+
+    def probabilities(self, design: Design) -> np.ndarray:
         """The probability of each edge, for each row of a design."""
         return edge_probabilities(design @ self.coefficients)
 
@@ -91,43 +113,72 @@ def design(codes: np.ndarray) -> np.ndarray:
 
 
 def fit(
-    design: np.ndarray, counts: np.ndarray, penalty: Any = PENALTY, start: np.ndarray | None = None
+    design: np.ndarray,
+    counts: np.ndarray,
+    penalty: Any = PENALTY,
+    start: np.ndarray | Model | None = None,
 ) -> Model:
     """Fit counts, with a column per edge, on a design whose first column is the intercept.
 
     `penalty` is one number or one for each column, and suits columns of about unit scale. `start`
-    has coefficients near the answer, such as those of another imputation.
+    is near the answer: the model of another imputation, or just its coefficients.
     """
-    basis = edge_basis(counts.shape[1])
-    if design.shape[1] * basis.shape[1] > MOST_COEFFICIENTS:
+    if (size := design.shape[1] * (counts.shape[1] - 1)) > MOST_COEFFICIENTS:
         raise LimitError(
-            f"The working model needs {design.shape[1] * basis.shape[1]:,} coefficients, and may "
-            f"have {MOST_COEFFICIENTS:,}. Merge the levels of the variables that have the most."
+            f"The working model needs {size:,} coefficients, and may have {MOST_COEFFICIENTS:,}. "
+            "Merge the levels of the variables that have the most."
         )
-    ridge = _ridge(design, penalty)
-    n = counts.sum(axis=1)
+    model = climb(design, counts, penalty, start, _TOLERANCE)
+    if size > _FEW_COEFFICIENTS or isinstance(start, Model):
+        # Once more, for the information at the mode itself.
+        return climb(design, counts, penalty, model.coefficients, np.inf)
+    return model
 
-    def objective(coefficients: np.ndarray) -> tuple[float, np.ndarray]:
-        logs = _log_probabilities(design @ coefficients)
-        return (counts * logs).sum() - (ridge @ coefficients**2).sum() / 2, np.exp(logs)
 
-    coefficients = np.zeros((design.shape[1], basis.shape[1]))
-    coefficients[0] = 2 * np.log(counts.sum(axis=0) + 0.5) @ basis
-    coefficients = coefficients if start is None else start
-    value, fitted = objective(coefficients)
+def climb(
+    design: Design,
+    counts: np.ndarray,
+    penalty: Any,
+    start: np.ndarray | Model | None,
+    tolerance: float,
+) -> Model:
+    """Newton's method, until a step would gain under half of `tolerance` nats.
+
+    An information matrix, such as that of a `start` that is a model, is kept for as long as it
+    serves. That saves most of the cost, but the answer's is then only near right.
+    """
+    basis, ridge, n = edge_basis(counts.shape[1]), _ridge(design, penalty), counts.sum(axis=1)
+
+    def height(coefficients: np.ndarray, logs: np.ndarray) -> float:
+        return (counts * logs).sum() - (ridge @ coefficients**2).sum() / 2
+
+    if start is None:
+        start = np.zeros((design.shape[1], basis.shape[1]))
+        start[0] = 2 * np.log(counts.sum(axis=0) + 0.5) @ basis
+    kept, coefficients = (start, start.coefficients) if isinstance(start, Model) else (None, start)
+    logs, last_gain = _log_probabilities(design @ coefficients), np.inf
     for _ in range(_MOST_STEPS):
+        fitted = np.exp(logs)
+        model = kept or Model.of(coefficients, information(design, n, fitted, penalty))
         gradient = design.T @ ((counts - n[:, None] * fitted) @ basis)
         gradient -= ridge[:, None] * coefficients
-        curvature = information(design, n, fitted, penalty)
-        step = np.linalg.solve(curvature, gradient.T.ravel()).reshape(gradient.T.shape).T
-        if (step * gradient).sum() < _TOLERANCE:
-            return Model(coefficients + step, curvature)
-        while (tried := objective(coefficients + step))[0] < value - 1e-12 * abs(value):
+        step = model.solved(gradient)
+        gain = (step * gradient).sum()
+        if gain < tolerance and np.abs(step).max(initial=0) < _SAFE_STEP:
+            return replace(model, coefficients=coefficients + step)
+        least = height(coefficients, logs) * (1 + 1e-12)
+        logs = _log_probabilities(design @ (coefficients + step))
+        while height(coefficients + step, logs) < least:
             step /= 2
-        coefficients, (value, fitted) = coefficients + step, tried
-    return Model(coefficients, curvature)
+            logs = _log_probabilities(design @ (coefficients + step))
+        coefficients = coefficients + step
+        serves = step.size > _FEW_COEFFICIENTS and gain < last_gain / 3
+        kept, last_gain = (model, gain) if serves else (None, np.inf)
+    warn(f"A regression has not converged in {_MOST_STEPS} steps, so the result may be inexact.")
+    return replace(model, coefficients=coefficients)
 
 
+@cache
 def edge_basis(edges: int) -> np.ndarray:
     """Orthogonal contrasts of the edges, so that the penalty favours no edge over another."""
     edge, contrast = np.arange(edges)[:, None], np.arange(1, edges)
@@ -147,16 +198,22 @@ def _log_probabilities(linear: np.ndarray) -> np.ndarray:
 
 
 def information(
-    design: np.ndarray, n: np.ndarray, fitted: np.ndarray, penalty: Any = PENALTY
+    design: Design, n: np.ndarray, fitted: np.ndarray, penalty: Any = PENALTY
 ) -> np.ndarray:
     """The penalised information in `n` rows of each design row, at their fitted probabilities."""
     ridge = np.tile(_ridge(design, penalty), fitted.shape[1] - 1)
     total = np.diag(ridge)
-    size = max(2 * len(ridge), _VALUES_AT_ONCE // max(1, len(ridge)))
-    for start in range(0, len(design), size):
-        part = slice(start, start + size)
-        total += _likelihood_information(design[part], n[part], fitted[part])
+    for part, block in blocks(design, len(ridge)):
+        total += _likelihood_information(block, n[part], fitted[part])
     return total
+
+
+def blocks(design: Design, width: int) -> Iterator[tuple[slice, np.ndarray]]:
+    """A design as dense matrices, of as many rows as there is room for at some width."""
+    size = max(2 * width, _VALUES_AT_ONCE // max(1, width))
+    for start in range(0, design.shape[0], size):
+        block = design[part := slice(start, start + size)]
+        yield part, block if isinstance(block, np.ndarray) else block.toarray()
 
 
 def _likelihood_information(design: np.ndarray, n: np.ndarray, fitted: np.ndarray) -> np.ndarray:
@@ -174,7 +231,7 @@ def _likelihood_information(design: np.ndarray, n: np.ndarray, fitted: np.ndarra
     return squares.reshape(size, size) - gram(centres, n)
 
 
-def _ridge(design: np.ndarray, penalty: Any) -> np.ndarray:
-    ridge = np.broadcast_to(penalty, design.shape[1]).astype(float)
+def _ridge(design: Design, penalty: Any) -> np.ndarray:
+    ridge = np.full(design.shape[1], penalty, dtype=float)
     ridge[0] = _INTERCEPT_PENALTY
     return ridge

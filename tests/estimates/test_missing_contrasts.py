@@ -94,12 +94,12 @@ def test_the_sentence_gives_the_ratio_at_which_the_interval_reaches_the_null():
     ("treated", "words"),
     [
         ((20, 470, 10), "are from 0.5 to 2 times those under MAR, in each arm"),
-        ((68, 332, 100), "are 1.4 times those under MAR with x = 1, and 0.7 times"),
+        ((69, 331, 100), "are 1.4 times those under MAR with x = 1, and 0.7 times"),
         ((85, 315, 100), "which includes 0. The interval excludes 0 if"),
     ],
 )
 def test_the_sentence_covers_each_case(treated, words):
-    ratios = [0.5, 2] if treated[0] != 68 else [0.7, 1.4]
+    ratios = [0.5, 2] if treated[0] != 69 else [0.7, 1.4]
     assert words in trial(treated).tipping_point(*ARMS, {"y": 1}, ratios).verdict
 
 

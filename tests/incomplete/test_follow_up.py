@@ -47,7 +47,7 @@ def trial():
 
 
 def test_where_imputation_can_add_nothing_the_curves_and_errors_are_the_recorded_ones(trial):
-    imputed, recorded = (res.curves([1]) for res in trial)
+    imputed, recorded = (res.curves([0.2, 0.6, 1]) for res in trial)
     np.testing.assert_allclose(imputed.risk, recorded.risk, atol=0.004)
     np.testing.assert_allclose(imputed.at_risk, recorded.at_risk)
     imputed, recorded = (res.contrast(EXPOSED, UNEXPOSED) for res in trial)
