@@ -125,7 +125,7 @@ def measure_engine(engine, files, formula, columns):
 
         frame = pl.scan_parquet(files)
         keys = [
-            sum((pl.col(c) > at).cast(pl.Int8) for at in BREAKS[c]) if c in BREAKS else c
+            sum((pl.col(c) > at).cast(pl.Int8) for at in BREAKS[c]).alias(c) if c in BREAKS else c
             for c in columns
         ]
 
