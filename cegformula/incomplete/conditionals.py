@@ -41,6 +41,8 @@ _DONORS, _MOST_CLASSES = 15, 32
 
 # From some rows, and the units that they are of, to each row's chance of each level.
 Chances = Callable[[Rows, Units], np.ndarray]
+# From columns of standard normal numbers to errors of the coefficients.
+_Errors = Callable[[np.ndarray], np.ndarray]
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,7 +66,7 @@ class LevelModel:
         self._edges = features.columns.levels[step.column]
         self._basis = regression.edge_basis(self._edges)
         self._model: regression.Model | None = None
-        self._excess_root: np.ndarray | None = None
+        self._excess: _Errors | None = None
         self._strength: float | None = None
 
     def learn(self, donors: Donors) -> None:
@@ -110,14 +112,13 @@ class LevelModel:
             design = np.vstack([block for _, block in regression.blocks(self._design, 1)])
             each = (residuals[:, :, None] * design[:, None]).reshape(len(design), -1)
             sizes, directions = np.linalg.eigh(donors.excess(each))
-            root = self._mode.root
-            self._excess_root = (directions * np.sqrt(np.maximum(sizes, 0))).T @ root.T @ root
+            self._excess = self._mode.solved(directions * np.sqrt(np.maximum(sizes, 0))).dot
 
     def drawn(self, noise: Noise | None) -> Chances:
         """The chances under one draw from the posterior, or with no noise their mean."""
         features, basis, mode = self._features, self._basis, self._mode
-        own = self._changes(mode.root, noise, "model")
-        excess = self._changes(self._excess_root, noise, "design")
+        own = self._changes(mode.errors, noise, "model")
+        excess = self._changes(self._excess, noise, "design")
 
         def moved(
             found: np.ndarray, design: regression.Design, by: np.ndarray | None
@@ -144,16 +145,16 @@ class LevelModel:
 
         return chances
 
-    def _changes(self, root: np.ndarray | None, noise: Noise | None, use: str) -> np.ndarray | None:
+    def _changes(self, errors: _Errors | None, noise: Noise | None, use: str) -> np.ndarray | None:
         """A draw of the coefficients' error and then the probes, each with a row for each edge."""
-        if root is None or noise is None:
+        if errors is None or noise is None:
             return None
-        normal, probes = noise.normal((use, self._step), len(root)), np.eye(len(root))
-        if len(root) > _PROBES:
+        normal, probes = noise.normal((use, self._step), self._size), np.eye(self._size)
+        if self._size > _PROBES:
             # With the draw among them, its ratio to their root mean square has variance 1.
-            others = noise.rng.standard_normal((_PROBES - 1, len(root)))
+            others = noise.rng.standard_normal((_PROBES - 1, self._size))
             probes = np.vstack([normal, others]) / np.sqrt(_PROBES)
-        changes, width = np.vstack([normal, probes]) @ root, self._features.width
+        changes, width = errors(np.vstack([normal, probes]).T).T, self._features.width
         return (self._basis @ changes.reshape(len(changes), -1, width)).reshape(-1, width)
 
     def _climb(self, start: np.ndarray | regression.Model, tolerance: float) -> None:
@@ -233,7 +234,7 @@ class SliceModel:
         self._node = features.columns.node(step.column)
         self._centres = features.columns.standard_centres(step.column)
         self._coefficients = np.zeros(features.width)
-        self._root: np.ndarray | None = None
+        self._model: regression.Model | None = None
 
     def learn(self, donors: Donors) -> None:
         """One scoring step from no tilt: a regression of residual over variance, within bins."""
@@ -248,16 +249,16 @@ class SliceModel:
         residual = residual - by_bin(residual)
         variance = by_bin(residual**2)
         weights = donors.weights * variance
-        if self._root is None:
+        if self._model is None:
             self._ridge = _PENALTY * weights.sum() / max(donors.weights.sum(), 1) + 1e-9
             gram = self._ridge * np.eye(features.width)
             for part, block in regression.blocks(design, features.width):
                 gram += (block.T * weights[part]) @ block
-            self._root = regression.Model.of(self._coefficients, gram).root
+            self._model = regression.Model.of(self._coefficients, gram)
         predicted = design @ self._coefficients
         gradient = design.T @ (donors.weights * residual - weights * predicted)
         gradient -= self._ridge * self._coefficients
-        step = self._root.T @ (self._root @ gradient)
+        step = self._model.solved(gradient)
         moved = design @ step
         # The exact line search makes the step safe, however old the matrix is.
         length = step @ gradient / (weights @ moved**2 + self._ridge * step @ step or 1)
@@ -278,11 +279,11 @@ class SliceModel:
         both = np.outer(left, [1, -1]), np.outer(variance, [1, 1])
         drivers = features.drivers(donors.rows, gaps)
         self._features = features.searched(donors.rows, donors.units, *both, drivers)
-        self._coefficients, self._root = np.zeros(self._features.width), None
+        self._coefficients, self._model = np.zeros(self._features.width), None
         self.learn(donors)
 
     def drawn(self, noise: Noise | None) -> Chances:
-        assert self._root is not None
+        assert self._model is not None
         features, mode, node, centres = (
             self._features,
             self._coefficients,
@@ -291,7 +292,7 @@ class SliceModel:
         )
         drawn = mode
         if noise is not None:
-            drawn = mode + self._sd * noise.normal(self._step, len(mode)) @ self._root
+            drawn = mode + self._sd * self._model.errors(noise.normal(self._step, len(mode)))
         classes = [self._classes(level, noise) for level in range(features.columns.levels[node])]
 
         def chances(rows: Rows, units: Units) -> np.ndarray:

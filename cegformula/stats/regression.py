@@ -13,7 +13,7 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
-from scipy.linalg import lapack
+from scipy.linalg import cholesky, lapack
 
 from cegformula.core.tree import Tree
 from cegformula.errors import LimitError, warn
@@ -70,25 +70,28 @@ class MainEffects:
 class Model:
     """Coefficients with a row per design column and a column per edge but one.
 
-    `information` is the penalised information of `coefficients.T.ravel()`, and `root` is the R
-    for which R'R is its inverse. With two edges, they are those of the second edge's log odds.
+    `information` is the penalised information of `coefficients.T.ravel()`, and `factor` its lower
+    Cholesky factor. With two edges, they are those of the second edge's log odds.
     """
 
     coefficients: np.ndarray
     information: np.ndarray
-    root: np.ndarray
+    factor: np.ndarray
 
     @classmethod
     def of(cls, coefficients: np.ndarray, information: np.ndarray) -> Model:
-        if not information.size:
-            return cls(coefficients, information, information)
         # Redundant indicators leave only the penalty, which rounding can swamp in a census.
-        lower = np.linalg.cholesky(information + np.diag(1e-12 * information.diagonal()))
-        return cls(coefficients, information, lapack.dtrtri(lower, lower=1)[0])
+        raised = information.copy()
+        raised.flat[:: len(raised) + 1] *= 1 + 1e-12
+        return cls(coefficients, information, cholesky(raised.T, True, True, check_finite=False))
 
-    def solved(self, gradient: np.ndarray) -> np.ndarray:
-        """The inverse of the information times something shaped like the coefficients."""
-        return (self.root.T @ (self.root @ gradient.T.ravel())).reshape(gradient.T.shape).T
+    def solved(self, scores: np.ndarray) -> np.ndarray:
+        """The inverse of the information times a vector, or some columns."""
+        return lapack.dpotrs(self.factor, scores, lower=1)[0]
+
+    def errors(self, normal: np.ndarray) -> np.ndarray:
+        """Columns of standard normal numbers, made to vary as the coefficients do."""
+        return lapack.dtrtrs(self.factor, normal, lower=1, trans=1)[0]
 
     def probabilities(self, design: Design) -> np.ndarray:
         """The probability of each edge, for each row of a design."""
@@ -152,6 +155,8 @@ def climb(
     def height(coefficients: np.ndarray, logs: np.ndarray) -> float:
         return (counts * logs).sum() - (ridge @ coefficients**2).sum() / 2
 
+    if not basis.size:
+        return Model(np.empty((len(ridge), 0)), np.empty((0, 0)), np.empty((0, 0)))
     if start is None:
         start = np.zeros((design.shape[1], basis.shape[1]))
         start[0] = 2 * np.log(counts.sum(axis=0) + 0.5) @ basis
@@ -162,9 +167,9 @@ def climb(
         model = kept or Model.of(coefficients, information(design, n, fitted, penalty))
         gradient = design.T @ ((counts - n[:, None] * fitted) @ basis)
         gradient -= ridge[:, None] * coefficients
-        step = model.solved(gradient)
+        step = model.solved(gradient.T.ravel()).reshape(gradient.T.shape).T
         gain = (step * gradient).sum()
-        if gain < tolerance and np.abs(step).max(initial=0) < _SAFE_STEP:
+        if gain < tolerance and np.abs(step).max() < _SAFE_STEP:
             return replace(model, coefficients=coefficients + step)
         least = height(coefficients, logs) * (1 + 1e-12)
         logs = _log_probabilities(design @ (coefficients + step))
@@ -223,12 +228,15 @@ def _likelihood_information(design: np.ndarray, n: np.ndarray, fitted: np.ndarra
 
     if fitted.shape[1] == 2:
         return gram(design, n * fitted[:, 0] * fitted[:, 1])
-    basis = edge_basis(fitted.shape[1])
-    size = basis.shape[1] * design.shape[1]
-    each = np.array([gram(design, n * chance) for chance in fitted.T])
-    squares = np.tensordot(basis, basis[:, None, :, None] * each[:, :, None], (0, 0))
-    centres = ((fitted @ basis)[:, :, None] * design[:, None]).reshape(len(design), size)
-    return squares.reshape(size, size) - gram(centres, n)
+    basis, width = edge_basis(fitted.shape[1]), design.shape[1]
+    centres = ((fitted @ basis)[:, :, None] * design[:, None]).reshape(len(design), -1)
+    total = gram(centres, n)
+    total *= -1
+    each = np.array([gram(design, n * chance).ravel() for chance in fitted.T])
+    by_contrast = total.reshape(basis.shape[1], width, basis.shape[1], width)
+    for rows, contrast in zip(by_contrast, basis.T, strict=True):
+        rows += ((basis.T * contrast) @ each).reshape(-1, width, width).swapaxes(0, 1)
+    return total
 
 
 def _ridge(design: Design, penalty: Any) -> np.ndarray:
