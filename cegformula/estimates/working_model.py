@@ -60,19 +60,22 @@ class WorkingModel:
             self._splines.append(linear_spline(centres, each, mass))
         pieces = sum(spline.shape[1] for spline in self._splines)
         self._penalty = _LIGHTER * np.append(penalty, np.ones(pieces))
-        self._start: np.ndarray | None = None
+        self._start: regression.Model | None = None
 
     def fit(self, strata: Strata) -> Fitted:
-        """Later tables start from the first one's coefficients."""
+        """Later tables start from the first one's fit."""
         mass, penalty = strata.design.mass, self._penalty
         example, row = _rows(strata)
-        curves = np.zeros((len(example), 0))
+        # The terms are worked out for each cell, which has a row for each of its slices.
+        first, cell = distinct(strata.cell[example, None])
+        columns = [self._terms.design(_codes(strata, example[first])).T.take(cell, axis=1)]
         for spline, (slices, _) in zip(self._splines, strata.sliced.values(), strict=True):
-            curves = np.hstack([curves, spline[slices[example]]])
-        seen = np.hstack([self._terms.design(_codes(strata, example)), curves])
+            columns.append(spline.T.take(slices[example], axis=1))
+        seen = np.vstack(columns).T
+        curves = seen[:, self._terms.ends[-1] :]
         model = regression.fit(seen, sum_by(row, _counts(strata)), penalty, self._start)
         if self._start is None:
-            self._start = model.coefficients
+            self._start = model
         of_cells, of_curves = np.split(model.coefficients, [self._terms.ends[-1]])
         stratum, within = strata.stratum[example], curves @ of_curves
         risks, gradients = [], []
@@ -84,7 +87,7 @@ class WorkingModel:
                 np.append(np.bincount(stratum, unmatched) @ design, unmatched @ curves)
             )
             risks.append(risk[row])
-        covariance = np.linalg.inv(model.information)
+        covariance = model.root.T @ model.root
         leverage = covariance @ np.transpose(gradients)
         parameters = len(penalty) - penalty[1:] @ covariance.diagonal()[1:]
         people = strata.design.people.sum()
