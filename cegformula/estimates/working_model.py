@@ -87,7 +87,7 @@ class WorkingModel:
                 np.append(np.bincount(stratum, unmatched) @ design, unmatched @ curves)
             )
             risks.append(risk[row])
-        covariance = model.root.T @ model.root
+        covariance = model.solved(np.eye(len(penalty)))
         leverage = covariance @ np.transpose(gradients)
         parameters = len(penalty) - penalty[1:] @ covariance.diagonal()[1:]
         people = strata.design.people.sum()
