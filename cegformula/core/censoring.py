@@ -179,7 +179,8 @@ class Censored:
         half = sums.shape[-1] // 2
         seen, expected = np.maximum(sums[..., :half], 0), np.maximum(sums[..., half:], 0)
         if cost is None:
-            seen, expected = (x.reshape(*x.shape[:-1], -1, _INTERVALS) for x in (seen, expected))
+            shape = (*seen.shape[:-1], half // _INTERVALS, _INTERVALS)
+            seen, expected = seen.reshape(shape), expected.reshape(shape)
             varying = _integral(seen, expected).sum(axis=-1)
             constant = _integral(seen.sum(axis=-1), expected.sum(axis=-1))
             return (np.logaddexp(varying, constant) - np.log(2)).sum(axis=-1)

@@ -25,8 +25,9 @@ from cegformula.search.splits.conditions import Conditions
 from cegformula.search.splits.rivals import Neighbourhood
 
 MOST_ALTERNATIVES = 100
-# A share then has a standard error of at most 0.05.
-RESAMPLES = 100
+# Each resample is a search, which is slower the more leaves it finds. A share's standard error is
+# at most 0.05 with the most resamples, and 0.1 with the fewest.
+_LEAVES_IN_ALL, _FEWEST_RESAMPLES, _MOST_RESAMPLES = 600, 25, 100
 
 
 def alternatives(fit: Fit, node: int, top: int) -> pd.DataFrame:
@@ -84,8 +85,11 @@ def coclustering(fit: Fit, node: int) -> np.ndarray:
     within, shared = table.within(own), np.zeros((len(own), len(own)))
     discount = evidence_at(fit, table).discount
     given = fit.prior.table_weights(fit.tree, table)
+    selected = fit.nodes[node].splits
+    assert selected is not None
+    resamples = min(max(_LEAVES_IN_ALL // len(selected.leaves), _FEWEST_RESAMPLES), _MOST_RESAMPLES)
     with showing(fit.options.progress):
-        for _ in track(range(RESAMPLES), "Resampling"):
+        for _ in track(range(resamples), "Resampling"):
             resampled = _resampled(cells, rng)
             counted = situations(fit.tree, resampled, node)
             evidence = Evidence.of(resampled, counted, fit.options.score, given)
@@ -95,8 +99,8 @@ def coclustering(fit: Fit, node: int) -> np.ndarray:
             shares = sum_by(within, table.n[:, None] * (stage[:, None] == np.unique(stage)))
             shares /= shares.sum(axis=1, keepdims=True)
             shared += shares @ shares.T
-    np.fill_diagonal(shared, RESAMPLES)
-    return np.minimum(shared / RESAMPLES, 1)
+    np.fill_diagonal(shared, resamples)
+    return np.minimum(shared / resamples, 1)
 
 
 def _resampled(cells: Cells, rng: np.random.Generator) -> Cells:

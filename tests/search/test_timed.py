@@ -77,3 +77,9 @@ def test_the_criteria_are_on_the_curves():
     assert gain > 50
     assert apart.df_model - pooled.df_model == 3  # a ratio of hazards in each interval
     assert apart.bayes_factors.log_bf["saturated"] > 0
+
+
+def test_a_situation_that_was_never_at_risk_gives_nothing_to_split_on():
+    data = cohort(0).assign(b=lambda d: 1 * (d.index % 50 == 0))
+    data.loc[data.b == 1, ["t", "s"]] = 0, False
+    assert sorted(map(sorted, arms(model(data).fit(staging="splits")))) == [[0], [1]]
