@@ -141,8 +141,8 @@ def _by_convention(variable: Variable, labels: Sequence[Any], notes: Notes) -> A
             "of event, unless miss(status, codes=[...]) makes it missing."
         )
     if variable.source.column and _REVERSED.fullmatch(name):
-        notes.warn(
-            f"{name} = {numbers[0]!r} was taken to mean censored, but the name suggests the "
+        raise DataError(
+            f"{name} = {numbers[0]!r} would mean censored, but the name suggests the "
             "opposite. Say which it is, with Surv(time, status, censored=1) or censored=0."
         )
     return numbers[0]

@@ -34,6 +34,9 @@ from cegformula.formula.terms import Variable
 NO_ROWS = "The data have no rows. Check how they were read, and any subset=."
 _MOST_ROWS = 1e15  # beyond this, floating point no longer counts exactly
 ROUNDING = 1e-6  # a count worked out in floating point may miss a whole number by this much
+# Non-respondents are seldom this rare, where this many columns are otherwise always filled.
+_RARE, _FEWEST_COMPLETE = 0.02, 3
+FIRST_RECORDS = 1_000
 _FEWEST_IDENTIFIED = 20  # fewer rows than this may all differ by chance
 
 
@@ -237,22 +240,31 @@ def _debris(
         return blank[:0]
     records = columns.frame.iloc[np.delete(np.arange(len(columns.frame)), blank)]
     filled = "weight" if weights is not None else next(identifiers(records), None)
-    return blank if is_debris(len(blank), filled, notes) else blank[:0]
+    first = records.head(FIRST_RECORDS)
+    return blank if is_debris(len(blank), len(records), first, filled, notes) else blank[:0]
 
 
-def is_debris(number: int, filled: str | None, notes: Notes) -> bool:
-    """Decide on rows blank in every column. `filled` is what any real record would have."""
-    if filled is None:
-        notes.warn(
-            f"Took {n_rows(number)} blank in every column for non-respondents. If that is "
-            "spreadsheet debris, remove it first, "
-            + spelt(
-                "in pandas with data.dropna(how='all').", "with data[rowSums(!is.na(data)) > 0, ]."
-            )
+def is_debris(
+    number: int, total: int, first: pd.DataFrame, filled: str | None, notes: Notes
+) -> bool:
+    """Decide on rows blank in every column, beside a `total` of records that start with `first`.
+
+    `filled` is what any real record would have.
+    """
+    blank = f"{n_rows(number)} blank in every column"
+    if filled is not None:
+        notes.add(f"Left out {blank}: a record has its {filled}.")
+        return True
+    cure = spelt("in pandas with data.dropna(how='all')", "with data[rowSums(!is.na(data)) > 0, ]")
+    if number < _RARE * total and first.notna().all().sum() >= _FEWEST_COMPLETE:
+        raise DataError(
+            f"The data have {blank}, which looks like a spreadsheet's empty lines. Remove them, "
+            f"{cure}. If they are non-respondents, add a column that numbers the rows."
         )
-    else:
-        notes.add(f"Left out {n_rows(number)} blank in every column: a record has its {filled}.")
-    return filled is not None
+    notes.warn(
+        f"Took {blank} for non-respondents. If that is spreadsheet debris, remove it first, {cure}."
+    )
+    return False
 
 
 def blank_rows(columns: Columns, used: Sequence[str]) -> np.ndarray:

@@ -6,7 +6,7 @@ import polars as pl
 import pytest
 
 import cegformula as cf
-from cegformula.errors import CEGError, CEGWarning, DataError, FormulaError
+from cegformula.errors import CEGError, DataError, FormulaError
 from cegformula.stats.risks import own_risks
 
 ROWS = pd.DataFrame(
@@ -123,8 +123,10 @@ def test_a_time_in_the_place_of_the_status_is_named():
 
 
 def test_a_status_called_censored_is_queried():
-    with pytest.warns(CEGWarning, match="suggests the opposite"):
-        cf.ceg("Surv(t, censored) ~ x", ROWS.assign(censored=ROWS.s), horizon=5)
+    rows = ROWS.assign(censored=ROWS.s)
+    with pytest.raises(DataError, match="suggests the opposite"):
+        cf.ceg("Surv(t, censored) ~ x", rows, horizon=5)
+    assert cf.ceg("Surv(t, censored, censored=0) ~ x", rows, horizon=5).levels["censored"][0] == 0
 
 
 @pytest.mark.parametrize(

@@ -81,3 +81,11 @@ def test_a_count_table_with_margins_is_refused(light_engine):
 )
 def test_people_who_look_like_such_rows_are_kept(data):
     assert prepare("x > y", data).cells.total == len(data["x"])
+
+
+def test_a_few_empty_lines_among_full_records_are_refused(light_engine):
+    frame = read(HEADER, *PEOPLE * 4, ",,,").drop(columns="id")
+    for data in frame, light_engine(frame):
+        with pytest.raises(DataError, match="1 row blank in every column.*empty lines"):
+            prepare(FORMULA, data)
+    assert prepare(FORMULA, frame.reset_index()).cells.total == 121

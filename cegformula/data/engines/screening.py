@@ -15,13 +15,12 @@ import pandas as pd
 
 from cegformula.data.engines.expressions import Translator
 from cegformula.data.engines.transfer import collect
-from cegformula.data.frames import ROUNDING, check_counts, identifiers, is_debris
+from cegformula.data.frames import FIRST_RECORDS, ROUNDING, check_counts, identifiers, is_debris
 from cegformula.data.notes import Notes
 from cegformula.errors import DataError
 from cegformula.formula.scope import no_column
 
 _WHOLE, _BAD = range(2)
-_FIRST_RECORDS = 1_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,14 +68,14 @@ def find_debris(rows: Any, plain: Mapping[str, str], weighted: bool, notes: Note
     records = rows.filter(~debris)
     total = _count(records)
     # The first records propose an identifier, and all of them confirm it.
-    first = collect(records.head(_FIRST_RECORDS)).set_axis(list(plain), axis=1)
+    first = collect(records.head(FIRST_RECORDS)).set_axis(list(plain), axis=1)
     unique = (
         name
         for name in identifiers(first)
         if _count(records.select(plain[name]).drop_nulls().unique()) == total
     )
     filled = "weight" if weighted else next(unique, None)
-    return debris if total and is_debris(number, filled, notes) else None
+    return debris if total and is_debris(number, total, first, filled, notes) else None
 
 
 def _is_blank(column: str, dtype: Any) -> Any:
