@@ -7,7 +7,7 @@ curves and the notes on the data could each give a count back, and are left out.
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
 
 import numpy as np
@@ -24,6 +24,7 @@ from cegformula.present import design, follow_up, stage_tables, waves
 from cegformula.present.disclosure import Disclosure
 from cegformula.present.missing import wording
 from cegformula.present.tables import Summary, Table, Text
+from cegformula.stats.risks import Risks
 
 LEFT_OUT = (
     "Curves, graphs, p-values, scores and the notes on the data are left out, since they could "
@@ -77,21 +78,18 @@ class Released:
     def figures(self) -> Figures:
         """The outcome's stages, as their released counts give them. A hidden risk is NaN."""
         fit, groups = self.fit, self.groups
-        own = groups.stage_risks(len(fit.nodes) - 1)
-        true_n, true_events, mean, variance, size, df = (
-            part[:, fit.event]
-            for part in (own.n, own.count, own.mean, own.variance, own.size, own.df)
-        )
-        n, events = self._blurred(true_n, None), self._blurred(true_events, fit.event)
+        every = groups.stage_risks(len(fit.nodes) - 1)
+        own = Risks(*(getattr(every, part.name)[:, fit.event] for part in fields(every)))
+        n, events = self._blurred(own.n, None), self._blurred(own.count, fit.event)
         with np.errstate(invalid="ignore", divide="ignore"):
-            moved = mean * (events / true_events) / (n / true_n)
+            moved = own.mean * (events / own.count) / (n / own.n)
             shown = np.array([*map(self.disclosure.share, moved, events, n)])
-            scale = np.array([*map(self.disclosure.released, n)]) / true_n
-            effective = np.where(variance > 0, mean * (1 - mean) / variance, size) * scale
+            n, events = (np.array([*map(self.disclosure.released, each)]) for each in (n, events))
+            scale = n / own.n
+            spread = own.mean * (1 - own.mean)
+            effective = np.where(own.variance > 0, spread / own.variance, own.size) * scale
             variance = shown * (1 - shown) / effective
-        rounded = replace(
-            own, n=n, count=events, mean=shown, variance=variance, size=size * scale, df=df
-        )
+        rounded = Risks(n, events, shown, variance, own.size * scale, own.df, own.late / scale)
         return Figures.of(rounded, self.alpha, groups.allowance(len(fit.nodes) - 1), shown)
 
     def _blurred(self, counts: np.ndarray, edge: int | None) -> np.ndarray:

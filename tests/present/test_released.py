@@ -170,3 +170,14 @@ def test_an_odds_ratio_is_coarse_too(tmp_path):
     res.report(path := tmp_path / "a.html", "arm", 8, scale="conditional_odds_ratio")
     # The log of 2.97 (2.24 to 3.94), to 0.05: five of 120 people are worth 0.042.
     assert "3.00 (2.23 to 4.06)" in path.read_text(encoding="utf-8")
+
+
+def test_released_groups_of_a_real_cohort_stay_near_the_true_ones():
+    res = cf.ceg("death ~ qcut(age, 3) > sex > income > hbp", cf.datasets.load("nhefs")).fit()
+    rows, true = res.summary(min_count=8).tables[1].rows, res._groups.outcome_stages(0.05)
+    assert len(rows) > 2
+    for stage, _, counts, risk in rows:
+        own = true[int(stage)]
+        assert [*map(int, counts.split("/"))] == pytest.approx([own.count, own.n], abs=3)
+        limits = [float(number) / 100 for number in re.findall(r"[\d.]+", risk)]
+        assert limits == pytest.approx(own.interval, abs=4 / own.n)
