@@ -115,5 +115,5 @@ def _by_rank(node: Node) -> Node:
         return node
     ranks = count_up(1)
     return replace(
-        node, labels=tuple(f"Q{next(ranks)}" if _is_a_bin(v) else v for v in node.labels)
+        node, labels=tuple(f"bin {next(ranks)}" if _is_a_bin(v) else v for v in node.labels)
     )

@@ -161,7 +161,7 @@ def test_no_point_that_was_learnt_is_printed_as_a_person_s_value(tmp_path, term)
     page = re.sub(r"<(svg|style).*?</\1>", "", path.read_text(encoding="utf-8"), flags=re.S)
     text = page + str(res.summary(min_count=8)) + str(res.model.table_one("age", 8))
     assert not re.search(r"\d\d\.\d{3}", text)
-    assert ("age = Q3" in text) == term.startswith("qcut")
+    assert ("age = bin 3" in text) == term.startswith("qcut")
 
 
 def test_an_odds_ratio_is_coarse_too(tmp_path):
