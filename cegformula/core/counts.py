@@ -250,6 +250,8 @@ def sum_by(group: np.ndarray, values: np.ndarray, groups: int | None = None) -> 
     groups = int(group.max(initial=-1)) + 1 if groups is None else groups
     width = values.shape[1]
     if 0 < 200 * width < len(group):
+        if groups == 1:
+            return np.einsum("ij->j", values, dtype=float)[None]
         return np.stack([np.bincount(group, column, groups) for column in values.T], axis=1)
     slots = (group.astype(np.intp)[:, None] * width + np.arange(width)).ravel()
     return np.bincount(slots, values.ravel(), groups * width).reshape(groups, width)

@@ -19,7 +19,10 @@ _CLEARLY_QUIET = 0.15
 
 def tabulate(weights: np.ndarray, *columns: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
     """The total weight of each combination of some columns of codes."""
-    slots = np.ravel_multi_index(columns, shape)
+    slots = columns[0].astype(np.intp)
+    for column, size in zip(columns[1:], shape[1:], strict=True):
+        slots *= size
+        slots += column
     return np.bincount(slots, weights, int(np.prod(shape))).reshape(shape)
 
 
