@@ -1,7 +1,7 @@
 """Regressions on imputed real cohorts, beside mice's, and contrasts at the true shift from MAR.
 
 Run as `python -m benchmarks.imputation_bias cohorts FOLDER [samples]`, where the folder has
-nhefs.csv, nhanes.csv and flchain.csv. Or give `shifts [samples]`.
+nhefs.csv, nhanes.csv and flchain.csv. Or give `shifts [samples]` or `clusters [samples]`.
 """
 
 import sys
@@ -172,9 +172,41 @@ def shifts(samples):
     table(("Shifted", "Odds ratio", "Bias, in points", "Coverage", "Bias under MAR"), rows)
 
 
+def clustered_sample(rng, lacking, clusters=40, size=30):
+    """The exposure and the outcome both run in clusters, and about 40% lack the exposure."""
+    cluster = np.arange(clusters * size) // size
+    own, shared, neglect = rng.normal(size=(3, clusters))[:, cluster]
+    x = own > 0 if lacking == "a property" else rng.random(len(own)) < expit(1.5 * own)
+    y = rng.random(len(x)) < expit(-1 + 0.8 * x + 0.7 * shared)
+    gap = rng.random(len(x)) < expit(neglect + y - 0.8) if lacking == "rows" else cluster % 5 < 2
+    return pd.DataFrame({"cluster": cluster, "x": np.where(gap, np.nan, x), "y": 1 * y})
+
+
+def clusters(samples):
+    """A risk difference by `contrast`, and by `impute` with a cluster-robust regression."""
+    shared = 0.7 * np.random.default_rng(0).standard_normal(10**6)
+    truth, rows = (expit(shared - 0.2) - expit(shared - 1)).mean(), []
+    for lacking in ("whole clusters", "a property", "rows"):
+        rng, runs = np.random.default_rng(0), []
+        for seed in range(samples):
+            data = clustered_sample(rng, lacking)
+            res = cf.ceg("y ~ x", data, cluster="cluster").fit(rng=seed)
+            own, robust = res.contrast({"x": 1}, {"x": 0}), {"groups": data.cluster}
+            models = (sm.OLS(f.y, sm.add_constant(f.x)) for f in res.impute(data, 20, seed))
+            pooled = cf.pool([m.fit(cov_type="cluster", cov_kwds=robust) for m in models]).loc["x"]
+            runs.append([[own.mean, own.se, own.ci_lower, own.ci_upper], pooled.iloc[:4]])
+        for name, (mean, se, lower, upper) in zip(
+            ("contrast", "impute"), np.transpose(runs, (1, 2, 0)), strict=True
+        ):
+            covered, ratio = ((lower < truth) & (truth < upper)).mean(), np.sqrt(se @ se / samples)
+            bias = f"{100 * (mean.mean() - truth):+.1f}"
+            rows.append((lacking, name, bias, f"{ratio / mean.std(ddof=1):.2f}", f"{covered:.0%}"))
+    table(("Lacking", "By", "Bias, in points", "Standard error / spread", "Coverage"), rows)
+
+
 if __name__ == "__main__":
     samples = int(sys.argv[-1]) if sys.argv[-1].isdigit() else 100
     if sys.argv[1] == "cohorts":
         cohorts(sys.argv[2], samples)
     else:
-        shifts(samples)
+        {"shifts": shifts, "clusters": clusters}[sys.argv[1]](samples)

@@ -24,6 +24,7 @@ from cegformula.estimates import (
     imputation,
     imputed_contrasts,
     membership,
+    over_waves,
     predictions,
     predictor,
     prior_size,
@@ -417,7 +418,7 @@ class CEGResults:
 
     def bounds(self, event: Selector, given: Selector | None = None) -> tuple[float, float]:
         """The least and greatest proportion, whatever the missing values are."""
-        return bounds.bounds(self._fit, event, given)
+        return bounds.bounds(over_waves.naming(self._fit, event, given), event, given)
 
     def sensitivity(
         self,
@@ -428,7 +429,9 @@ class CEGResults:
     ) -> pd.DataFrame:
         """A probability as the missing values depart from MAR by each odds ratio."""
         check_alpha(alpha)
-        return sensitivity.sensitivity(self._fit, event, given, odds_ratios, alpha)
+        return sensitivity.sensitivity(
+            over_waves.naming(self._fit, event, given), event, given, odds_ratios, alpha
+        )
 
     def reduce(self, by: Any = None, max_bayes_factor: float = 1, eval_env: Any = 0) -> Reduction:
         """The reduced ordinal graph: a few questions that lead each path to its final position.
@@ -523,9 +526,10 @@ class CEGResults:
         from cegformula.present.plots import sensitivity
 
         frame = self.sensitivity(event, given, odds_ratios)
-        label = describe.selector(self._fit.tree, event)
+        tree = over_waves.naming(self._fit, event, given).tree
+        label = describe.selector(tree, event)
         if given:
-            label += f" given {describe.selector(self._fit.tree, given)}"
+            label += f" given {describe.selector(tree, given)}"
         return sensitivity.plot(frame, self.bounds(event, given), label, ax)
 
     def plot_tipping_point(

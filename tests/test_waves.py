@@ -225,3 +225,39 @@ def test_what_needs_a_whole_history_is_refused_without_one():
         cf.ceg("ill ~ arm", SMALL, cluster="person").fit().plot_waves()
     with pytest.raises(CEGError, match="by= takes predictors"):
         small().trajectory("ill")
+
+
+def test_every_question_takes_a_wave_that_the_formula_lacks():
+    data = Trial(300, 3, leave=(0.1, 0.3)).sample(1)
+    res, last = fitted(data, "ill ~ arm > lag(ill)"), data.ill[data.visit == 3]
+    question = {"ill": 1}, {"visit": 3}
+    assert res.probability(*question).mean == pytest.approx(last.mean())
+    assert res.bounds(*question) == pytest.approx([last.fillna(k).mean() for k in (0, 1)])
+    assert res.sensitivity(*question, [1])["mean"][0] == pytest.approx(res.trajectory()["mean"][2])
+
+
+def drifting(n=800):
+    """A measurement that drifts and an age that rises, with a fifth of the later visits missed."""
+    rng = np.random.default_rng(0)
+    data = pd.DataFrame({"person": np.arange(3 * n) // 3, "visit": np.arange(3 * n) % 3})
+    data["age"] = rng.uniform(40, 70, n).repeat(3) + 4 * data.visit
+    data["w"] = (rng.normal(size=(n, 3)) * [1, 0.4, 0.4]).cumsum(axis=1).ravel()
+    data["ill"] = rng.random(3 * n) < 0.3
+    return data, (data.visit == 0) | (rng.random(3 * n) < 0.8)
+
+
+def test_an_age_is_known_at_a_missed_wave():
+    data, seen = drifting()
+    res = fitted(data[seen], "ill ~ cut(age, [60]) > cut(w, [0])")
+    old = {"age": res._fit.tree.nodes[res._fit.tree.index("age")].labels[1]}
+    assert res.bounds(old) == pytest.approx([(data.age > 60).mean()] * 2)
+    assert "age changes alike in everyone" in str(res.summary())
+
+
+def test_a_lag_in_other_bins_is_still_the_value_that_was_drawn():
+    data, seen = drifting()
+    res = fitted(data[seen], "ill ~ cut(lag(w), [0.5]) > cut(w, [-1, 0])")
+    tree = res._fit.tree
+    high = {"lag(w)": tree.nodes[tree.index("lag(w)")].labels[1]}
+    found = res.sensitivity(high, {"visit": 2}, [1])["mean"][0]
+    assert found == pytest.approx((data.w[data.visit == 1] > 0.5).mean(), abs=0.015)

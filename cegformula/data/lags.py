@@ -62,13 +62,17 @@ def early_node(waves: Waves, back: int) -> tuple[str, tuple[Label, ...]]:
 
 
 def repeats(plan: Plan) -> dict[str, tuple[str, int]]:
-    """For each lag, the variable that holds the same value soonest, and how many waves sooner."""
+    """For each lag, the variable that holds the same value soonest, and how many waves sooner.
+
+    One in the same bins is preferred.
+    """
     read = {name: unlagged(plan.variables[name].source) for name in plan.values}
     found = {}
     for name, (text, back) in read.items():
-        bins = plan.variables[name].bins
-        alike = (n for n in read if read[n][0] == text and plan.variables[n].bins == bins)
-        if (first := min(alike, key=lambda n: read[n][1])) != name:
+        sooner = [n for n in read if read[n][0] == text and read[n][1] < back]
+        alike = [n for n in sooner if plan.variables[n].bins == plan.variables[name].bins]
+        if sooner:
+            first = min(alike or sooner, key=lambda n: read[n][1])
             found[name] = first, back - read[first][1]
     return found
 

@@ -21,6 +21,9 @@ from cegformula.formula.lags import lag_of
 from cegformula.formula.terms import Variable
 
 DIFFERS = -2
+# A value is as good as known if its error is under this share of the people's standard deviation,
+# which is about what cutting it into slices loses anyway.
+_PROJECTION_ERROR = 0.05
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,6 +77,21 @@ class Grid:
             row[group[rows]] = rows
         row[group[known[codes[row[group[known]]] != codes[known]]]] = DIFFERS
         return row
+
+    def projected(self, name: str) -> np.ndarray | None:
+        """A column's gaps, by person and wave, if everyone's changes alike, as an age does."""
+        column, known = self.reader.columns[name], self.known(name)
+        if column.dtype.kind not in "iuf":
+            return None
+        values = np.full(self.row.shape, np.nan)
+        values[self.person[known], self.wave[known]] = column[known].to_numpy(float)
+        schedule = pd.DataFrame(np.diff(values, prepend=values[:, :1])).mean()
+        schedule = schedule.cumsum(skipna=False).to_numpy()
+        each = pd.DataFrame(values - schedule)
+        own, error = each.mean(axis=1), np.sqrt(each.var(axis=1).mean())
+        if np.isnan(schedule).any() or not error < _PROJECTION_ERROR * own.std():
+            return None
+        return np.where(np.isnan(values), own.to_numpy()[:, None] + schedule, np.nan)
 
     def of_people(self, values: pd.Series, argument: str) -> pd.Series:
         """Each person's one value of an argument."""

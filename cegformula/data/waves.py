@@ -29,7 +29,7 @@ from cegformula.data.notes import Notes
 from cegformula.data.plan import Plan
 from cegformula.data.reading import Columns, Reader, missing_codes
 from cegformula.data.recording import Persons
-from cegformula.data.sampling import Sampling, Weighting, read_sampling
+from cegformula.data.sampling import Sampling, Weighting, as_floats, read_sampling
 from cegformula.data.sources import as_pandas
 from cegformula.data.strays import refuse_strays
 from cegformula.data.wave_grid import DIFFERS, Grid
@@ -115,6 +115,12 @@ def open_waves(
     waves = _described(grid.waves, plan, by_person, by_wave)
     person, wave = np.nonzero(due[domain])
     frame = grid.frame(plan.variables.values(), domain[person], wave, by_person, by_wave)
+    for name in _measured(plan, {*by_person, *by_wave}):
+        if (gaps := grid.projected(name)) is not None:
+            gaps = gaps[domain[person], wave]
+            frame[name] = np.where(np.isnan(gaps), as_floats(frame[name]), gaps)
+            if not np.isnan(gaps).all():
+                notes.add(f"{name} changes alike in everyone, so it is known at a missed wave.")
     place = np.full(due.shape, -1)
     place[domain[person], wave] = np.arange(len(person))
     absent = (due & (grid.row < 0))[domain].sum(axis=1)
@@ -211,6 +217,17 @@ def _is_fixed(values: pd.Series, known: np.ndarray, row: np.ndarray) -> bool:
 def _changing(plan: Plan, constant: Collection[str]) -> list[str]:
     read = (lag_of(name)[0] for v in plan.variables.values() for name in v.source.columns)
     return [name for name in dict.fromkeys(read) if name not in constant]
+
+
+def _measured(plan: Plan, constant: Collection[str]) -> list[str]:
+    """The changing columns that are only ever cut into bins, and are not the outcome or lagged."""
+    others = {*constant, *(plan.terms[-1].variable.columns if plan.has_outcome else ())}
+    for variable in plan.variables.values():
+        if variable.measurement is None or lags.reach(variable):
+            others.update(lag_of(name)[0] for name in variable.columns)
+    for term in plan.terms:
+        others.update(() if term.condition is None else term.variable.columns)
+    return _changing(plan, others)
 
 
 def _followed(grid: Grid, changing: Iterable[str], notes: Notes) -> np.ndarray:

@@ -79,7 +79,7 @@ def _references(tree: Tree, reference: Any, nodes: list[int]) -> dict[int, int]:
 def _of_node(fit: Fit, j: int, base: int | None, scale: str, alpha: float) -> list[EffectRow]:
     cells, node = fit.recorded, fit.tree.nodes[j]
     event, level = cells.codes[:, -1] == fit.event, np.maximum(cells.codes[:, j], -1)
-    own = own_risks(cells, len(fit.nodes) - 1, event, level, len(node.labels))
+    own = own_risks(cells, len(fit.tree.nodes) - 1, event, level, len(node.labels))
     if base is None:
         base = int((own.n > 0).argmax())
     elif not own.n[base]:

@@ -13,7 +13,7 @@ from cegformula.core.panel import Panel, Waves, panel_of
 from cegformula.core.phrasing import series
 from cegformula.core.records import Records
 from cegformula.core.staging import Fit
-from cegformula.core.tree import Node, Tree
+from cegformula.core.tree import Node, Selector, Tree
 from cegformula.errors import CEGError
 from cegformula.incomplete.shifts import Shift
 
@@ -35,6 +35,13 @@ def by_wave(fit: Fit) -> Fit:
     if fit not in _with_node:
         _with_node[fit] = _with_wave_node(fit, waves)
     return _with_node[fit]
+
+
+def naming(fit: Fit, *selectors: Selector | None) -> Fit:
+    """`by_wave`, if a selector names a wave that the formula lacks."""
+    waves = waves_of(fit)
+    named = waves and any(isinstance(own, Mapping) and waves.wave in own for own in selectors)
+    return by_wave(fit) if named else fit
 
 
 def wave_node(fit: Fit) -> int:

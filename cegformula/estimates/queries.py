@@ -13,12 +13,14 @@ from cegformula.core.phrasing import count, n_rows, percent
 from cegformula.core.staging import Fit
 from cegformula.core.tree import SKIPPED, UNKNOWN, Selector, Tree, matches
 from cegformula.errors import CEGError, LimitError, warn
+from cegformula.estimates import over_waves
 from cegformula.estimates.conditionals import Conditional, summarise
 from cegformula.estimates.exposure import Chosen, in_words, is_missing
 from cegformula.estimates.groups import Figures, Groups
 from cegformula.estimates.predictor import Predictor
 from cegformula.estimates.walk import Paths, Walk
 from cegformula.incomplete.imputations import imputations
+from cegformula.posterior.given import conditional
 from cegformula.stats.estimate import Estimate
 from cegformula.stats.pooling import pool_risks
 from cegformula.stats.risks import Risks
@@ -98,8 +100,9 @@ def probability(
     groups: Groups, predictor: Predictor, event: Selector, given: Selector | None, alpha: float
 ) -> Estimate:
     """P(event | given), among the rows that have a value of each variable that is named."""
-    fit, tree = predictor.fit, predictor.fit.tree
-    given = {} if given is None else given
+    if (fit := over_waves.naming(predictor.fit, event, given)) is not predictor.fit:
+        groups = Groups(conditional(fit))
+    tree, given = fit.tree, {} if given is None else given
     wanted, condition = tree.select_event(event), tree.select(given)
     # An event that names the way to a node itself is asking for the joint probability.
     ways = {j: set(tree.gate_nodes(j)) for j in wanted}
@@ -130,6 +133,11 @@ def probability(
         if timed:
             notes.append("The estimate allows for those who were censored, and the counts don't.")
         return Estimate(mean, se, lower, upper, description, tuple(notes), alpha)
+    if fit is not predictor.fit:
+        raise CEGError(
+            f"No recorded row meets the condition, and the model can't predict by {tree.names[0]}, "
+            "which its formula lacks."
+        )
     query = _Query(predictor, predictor.among([*wanted, *condition]), wanted, allowed)
     paths = query.walk(MOST_PATHS)
     if not len(paths.row):

@@ -17,6 +17,7 @@ from cegformula.core.counts import sum_by
 from cegformula.core.design import Design
 from cegformula.core.progress import track
 from cegformula.errors import listing, warn
+from cegformula.incomplete.blocks import FEW_GAPS
 from cegformula.incomplete.conditionals import Chances, Donors, LevelModel, SliceModel
 from cegformula.incomplete.features import Features
 from cegformula.incomplete.filler import Filler, Models
@@ -25,10 +26,10 @@ from cegformula.incomplete.rows import Rows, Step, Units
 
 # Sweeps before the interactions are chosen, and as many again before the first imputation.
 BURN_IN = 3
-_MOST_SWEEPS_BETWEEN = 16
-# Rubin's variance is within 5% of its true value up to this correlation of successive imputations,
-# and however slowly a step mixes if it fills in under this share of the people.
-_MOST_AUTOCORRELATION, _FEW_GAPS = 0.3, 0.05
+# The sweeps between imputations that are tried in turn. A first alarm is often chance.
+_SWEEPS_BETWEEN = (1, 2, 5, 16)
+# Rubin's variance is within 5% of its true value up to this correlation of successive imputations.
+_MOST_AUTOCORRELATION = 0.3
 # Models whose donors never change are fitted once, unless those would take too much memory.
 _MOST_VALUES_KEPT = 10_000_000
 # EM stops when a sweep moves this share of the people. Where the data say next to nothing it
@@ -59,8 +60,8 @@ class Chain:
 
         If successive ones are too alike, they count as burn-in, and the next are further apart.
         """
-        while True:
-            kept, traces = [], []
+        for sweeps in _SWEEPS_BETWEEN:
+            self.sweeps_between, kept, traces = sweeps, [], []
             for noise in track(Noise(self._rng, m).turns(), "Imputing missing values"):
                 for _ in range(self.sweeps_between - 1):
                     self._sweep(Noise(self._rng))
@@ -68,9 +69,8 @@ class Chain:
                 kept.append((self._rows, models))
                 traces.append(watched)
             slow = [] if self._filler.needs_one_sweep else self._slow(traces)
-            if not slow or self.sweeps_between >= _MOST_SWEEPS_BETWEEN:
+            if not slow:
                 break
-            self.sweeps_between *= 4
         if slow:
             warn(
                 f"The imputation of {listing(slow)} has not settled, with {self.sweeps_between} "
@@ -163,7 +163,7 @@ class Chain:
         columns, slow = self._filler.columns, []
         people, steps = self._filler.units.people, self._filler.steps
         for (step, asked), trace in zip(steps.items(), zip(*traces, strict=True), strict=True):
-            if step.column >= columns.nodes or people @ asked < _FEW_GAPS * people.sum():
+            if step.column >= columns.nodes or people @ asked < FEW_GAPS * people.sum():
                 continue
             centred = np.array(trace) - np.mean(trace, axis=0)
             squares = (centred**2).sum(axis=0) + 1e-9

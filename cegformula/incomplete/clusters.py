@@ -186,7 +186,7 @@ class _Recorded:
         return 2.0 ** (best + np.clip(peak, -1, 1))
 
     def _total(self, values: np.ndarray) -> np.ndarray:
-        return np.bincount(self.cluster, self.people * values, self.clusters)
+        return np.bincount(self.cluster, self.people * values, self.clusters).astype(float)
 
 
 def _levels(cluster: np.ndarray, level: np.ndarray, clusters: int) -> np.ndarray:

@@ -9,15 +9,12 @@ from functools import cached_property
 import numpy as np
 
 from cegformula.core.tree import SKIPPED, UNKNOWN, matches
+from cegformula.incomplete import blocks
 from cegformula.incomplete.clusters import Effects, Property, SliceEffects, marginal
 from cegformula.incomplete.conditionals import Chances
 from cegformula.incomplete.noise import Noise, dealt
 from cegformula.incomplete.rows import Columns, Rows, Step, Units
 from cegformula.incomplete.shifts import Shift
-
-# Tails get models of their own from the first column where they hold this share of the gaps. Each
-# costs a fit in every sweep, and saves many sweeps where there is dropout.
-_TAIL_SHARE = 0.25
 
 # One draw of every step's model.
 Models = Mapping[Step, Chances]
@@ -33,25 +30,7 @@ class Filler:
 
     @cached_property
     def steps(self) -> dict[Step, np.ndarray]:
-        """The steps in order, each with a mask of the units that it fills in.
-
-        A gap is drawn given all the other columns, unless the rest of the row is missing too.
-        Such a tail is drawn in one block, each value given those before it, since values that
-        were drawn from each other would hardly move (Schafer 1997, Analysis of Incomplete
-        Multivariate Data, Section 6.5).
-        """
-        units, order, steps, in_tails = self.units, self._order, {}, False
-        for place, column in enumerate(order):
-            own = tuple(self.columns.followers[column])
-            lacking, later = units.lacking[:, column], order[place + 1 :]
-            ended = Step(column, tuple(sorted({*own, *later})))
-            tail = lacking & (units.values[:, later] < 0).all(axis=1) & (ended.ignored != own)
-            in_tails |= units.people @ tail >= _TAIL_SHARE * (units.people @ lacking)
-            tail &= in_tails and column not in self.columns.properties
-            for step, asked in ((Step(column, own), lacking & ~tail), (ended, tail)):
-                if asked.any():
-                    steps[step] = asked
-        return steps
+        return blocks.steps(self.columns, self.units)
 
     @cached_property
     def needs_one_sweep(self) -> bool:
@@ -68,7 +47,7 @@ class Filler:
     def donors(self, step: Step) -> np.ndarray:
         """The units that a step's model learns from: those that record its column.
 
-        Whether they do may depend on what a tail's model ignores, so that one learns from the
+        Whether they do may depend on what a block's model ignores, so that one learns from the
         filled gaps too.
         """
         if len(step.ignored) == len(self.columns.followers[step.column]):
@@ -140,11 +119,7 @@ class Filler:
 
     @cached_property
     def _order(self) -> list[int]:
-        """The incomplete columns, the least so first. What a node gates stays straight after it."""
-        columns, gaps = self.columns, self.units.people @ self.units.lacking
-        parts = sorted(columns.tree.linked_parts, key=lambda part: gaps[list(part)].max())
-        nodes = [j for part in parts for j in part]
-        return sorted(np.flatnonzero(gaps).tolist(), key=lambda c: nodes.index(columns.node(c)))
+        return list(dict.fromkeys(step.column for step in self.steps))
 
     def _within_clusters(
         self, step: Step, model: Chances, others: Rows, known: Models, noise: Noise | None

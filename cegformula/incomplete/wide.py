@@ -35,9 +35,10 @@ class Wide:
         grid: The long record of each history at each wave, or -1 once its waves have ended.
         column: The wide column of each wave and long node, or -1 where everyone has its `constant`.
         origins: The wave and long node that each column was made from. Wave -1 is the baseline.
+        rebinned: The waves and long nodes whose column has other bins: they follow its slices.
     """
 
-    def __init__(self, tree: Tree, cells: Cells, records: Records) -> None:
+    def __init__(self, tree: Tree, cells: Cells, records: Records, sliced: Sequence[str]) -> None:
         assert isinstance(records.design, Panel)
         self.long, self.panel = unmasked(tree), records.design
         self.codes = unmasked_codes(tree, cells.codes)[records.cell]
@@ -47,6 +48,9 @@ class Wide:
         self.nodes: list[Node] = []
         self.values: list[np.ndarray] = []
         self.origins: list[tuple[int, int]] = []
+        self.rebinned: set[tuple[int, int]] = set()
+        gates = {tree.names[i] for j in range(len(tree.nodes)) for i in tree.gate_nodes(j)}
+        self._measurements = set(sliced) - gates
         baseline: list[int] = []
         for j, node in enumerate(tree.nodes):
             if node.variable in self.panel.waves.baseline and {*tree.gate_nodes(j)} <= {*baseline}:
@@ -67,13 +71,6 @@ class Wide:
 
     def records_at(self, wave: int) -> np.ndarray:
         return self.grid.max(axis=1) if wave < 0 else self.grid[:, wave]
-
-    def where(self, wave: int, chosen: Mapping[int, Sequence[int]]) -> dict[int, Any] | None:
-        """A selection of long rows at one wave, on the wide columns. None if it takes nobody."""
-        at, constant = self.column[wave], self.constant[wave]
-        if any(at[j] < 0 and constant[j] not in codes for j, codes in chosen.items()):
-            return None
-        return {int(at[j]): codes for j, codes in chosen.items() if at[j] >= 0}
 
     def _add(self, wave: int, j: int) -> None:
         record, at = self.records_at(wave), slice(None) if wave < 0 else wave
@@ -97,7 +94,9 @@ class Wide:
         followed = self.grid[:, wave] >= 0
         same = self.codes[self.grid[followed, wave], j] == self.values[column][followed]
         if not same.all() or self.nodes[column].labels != self.long.nodes[j].labels:
-            return False
+            if not {name, self.long.names[j]} <= self._measurements:
+                return False
+            self.rebinned.add((wave, j))
         self.column[wave, j] = column
         return True
 
@@ -135,8 +134,11 @@ class WaveSampler:
         wide = self._wide
         each: dict[tuple[int, int], Shift] = {}
         for i, shift in enumerate(shifts):
+            if any(j == shift.node for _, j in wide.rebinned):
+                name = self.long.tree.names[shift.node]
+                raise CEGError(f"{name} follows {wide.panel.waves.lags[name][0]}, so shift that.")
             for wave, column in enumerate(wide.column[:, shift.node].tolist()):
-                where = wide.where(wave, shift.where)
+                where = self._where(wave, shift.where)
                 if column >= 0 and UNKNOWN in wide.values[column] and where is not None:
                     each.setdefault((i, column), Shift(column, shift.factors, where))
         return [self._unfolded(table) for table in self._of_people.tables(list(each.values()))]
@@ -153,12 +155,16 @@ class WaveSampler:
 
     @cached_property
     def _wide(self) -> Wide:
-        return Wide(self.long.tree, self.long.cells, self.long.records)
+        return Wide(self.long.tree, self.long.cells, self.long.records, self._variables)
+
+    @property
+    def _variables(self) -> tuple[str, ...]:
+        return () if self.long.finer is None else self.long.finer.variables
 
     @cached_property
     def _sliced(self) -> dict[int, int]:
         """For each wide column that is binned, its variable's place in `finer`."""
-        variables = () if self.long.finer is None else self.long.finer.variables
+        variables = self._variables
         names = (self.long.tree.names[j] for _, j in self._wide.origins)
         return {c: variables.index(name) for c, name in enumerate(names) if name in variables}
 
@@ -191,27 +197,62 @@ class WaveSampler:
         codes = np.where(codes == UNKNOWN, true, codes)
         assert isinstance(people.design, Survey)
         design = Panel(people.design, person, wave, wide.panel.waves)
+        finer, slices = self.long.finer, self._slices(table, codes, record, design)
+        for at, j in wide.rebinned:
+            drawn = (wave == at) & (wide.codes[record, j] == UNKNOWN) & (codes[:, j] >= 0)
+            v = self._variables.index(self.long.tree.names[j])
+            codes[drawn, j] = self._bins[v][slices[drawn, v]]
         cells = Cells.of_records(codes, Records(np.arange(len(codes)), design, Level()))
-        finer = self.long.finer and replace(
-            self.long.finer,
-            slices=self._slices(table, codes, record, design),
-            records=cells.records,
+        return Completed(
+            cells, finer and replace(finer, slices=slices, records=cells.records), source
         )
-        return Completed(cells, finer, source)
 
     def _slices(
         self, table: Completed, codes: np.ndarray, record: np.ndarray, design: Panel
     ) -> np.ndarray:
         """A lag has slices of its own, and takes the one nearest to what was drawn."""
-        assert self.long.finer is not None
+        if self.long.finer is None:
+            return np.empty(0)
         slices = self.long.finer.slices[record]
-        for v, name in enumerate(self.long.finer.variables):
-            j, centres = self.long.tree.index(name), self.long.finer.centres[v]
+        for v, name in enumerate(self._variables):
+            j = self.long.tree.index(name)
             rows = np.flatnonzero((slices[:, v] < 0) & (codes[:, j] >= 0))
             columns = self._wide.column[design.wave[rows], j]
-            for place, (column, origin) in enumerate(self._sliced.items()):
+            for place, column in enumerate(self._sliced):
                 assert table.finer is not None
-                nearest = np.abs(self.long.finer.centres[origin][:, None] - centres).argmin(axis=1)
-                own = rows[columns == column]
-                slices[own, v] = nearest[table.finer.slices[design.person[own], place]]
+                if len(own := rows[columns == column]):
+                    drawn = table.finer.slices[design.person[own], place]
+                    slices[own, v] = self._nearest(column, v)[drawn]
         return slices
+
+    def _nearest(self, column: int, v: int) -> np.ndarray:
+        """For each slice of a wide column, the nearest that variable v of `finer` records."""
+        assert self.long.finer is not None
+        centres = self.long.finer.centres
+        apart = np.abs(centres[self._sliced[column]][:, None] - centres[v])
+        return np.where(self._bins[v] >= 0, apart, np.inf).argmin(axis=1)
+
+    @cached_property
+    def _bins(self) -> list[np.ndarray]:
+        """For each variable of `finer`, the bin of each slice, or -1 if no row has it."""
+        finer, found = self.long.finer, []
+        assert finer is not None
+        for name, centres, own in zip(finer.variables, finer.centres, finer.slices.T, strict=True):
+            found.append(bins := np.full(len(centres), -1))
+            bins[own[own >= 0]] = self._wide.codes[own >= 0, self.long.tree.index(name)]
+        return found
+
+    def _where(self, wave: int, chosen: Mapping[int, Sequence[int]]) -> dict[int, Any] | None:
+        """A selection of long rows at one wave, on the wide columns. None if it takes nobody."""
+        wide, found = self._wide, {}
+        for j, codes in chosen.items():
+            column = int(wide.column[wave, j])
+            if (wave, j) in wide.rebinned:
+                v = self._variables.index(self.long.tree.names[j])
+                slices = np.flatnonzero(np.isin(self._bins[v][self._nearest(column, v)], codes))
+                found[len(wide.nodes) + list(self._sliced).index(column)] = slices.tolist()
+            elif column >= 0:
+                found[column] = codes
+            elif wide.constant[wave, j] not in codes:
+                return None
+        return found
