@@ -10,7 +10,7 @@ from __future__ import annotations
 import ast
 import operator
 import pickle
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, partial, reduce
 from itertools import pairwise
@@ -103,9 +103,15 @@ class Expression:
         return argument_of("Q", self.tree)
 
     @classmethod
-    def of_r(cls, shown: str, recipe: str, columns: Sequence[str]) -> Expression:
-        """A term that R works out. `recipe` is R's code for new rows, and only text here."""
-        inputs = "".join(f", Q({name!r})" for name in columns)
+    def of_r(
+        cls, shown: str, recipe: str, columns: Sequence[str], steps: Sequence[Sequence[Any]] = ()
+    ) -> Expression:
+        """A term that R works out. `recipe` is R's code for new rows, and only text here.
+
+        `steps` has the sign and the number of each of its `thresholds`.
+        """
+        tests = [f" {sign} {float(point)!r}" for sign, point in steps] or [""]
+        inputs = "".join(f", Q({name!r}){test}" for name in columns for test in tests)
         return cls(f"R({shown!r}, {recipe!r}{inputs})")
 
     @cached_property
@@ -140,14 +146,11 @@ class Expression:
         """If it compares one quantity with numbers: that, those, and whether a tie goes below."""
         quantities, points, right = set(), set(), True
         for node in () if self.column else ast.walk(self.tree):
-            if not isinstance(node, ast.Compare):
-                continue
-            for op, sides in zip(node.ops, pairwise([node.left, *node.comparators]), strict=True):
-                for place, (quantity, other) in enumerate((sides, sides[::-1])):
-                    if type(op) in _TIE_GOES_BELOW and (point := _number(other)) is not None:
-                        quantities.add(ast.unparse(quantity))
-                        points.add(point)
-                        right = _TIE_GOES_BELOW[type(op)] != place
+            for quantity, other, goes_below in _inequalities(node):
+                if (point := _number(other)) is not None:
+                    quantities.add(ast.unparse(quantity))
+                    points.add(point)
+                    right = goes_below
         found = [Expression(text, self.objects) for text in quantities]
         if len(found) != 1 or set(found[0].columns) != set(self.columns):
             return None
@@ -181,6 +184,20 @@ class Expression:
     def __reduce__(self) -> tuple[type, tuple[str, dict[str, Any]]]:
         # Without its lambda an expression still serves for everything but new rows.
         return type(self), (self.text, {k: v for k, v in self.objects.items() if _pickles(v)})
+
+
+def _inequalities(node: ast.AST) -> Iterator[tuple[ast.expr, ast.expr, bool]]:
+    """What a node may cut, where, and whether a tie goes below."""
+    match node:
+        case ast.Compare(first, ops, rest):
+            for op, (left, right) in zip(ops, pairwise([first, *rest]), strict=True):
+                if (goes_below := _TIE_GOES_BELOW.get(type(op))) is not None:
+                    yield from ((left, right, goes_below), (right, left, not goes_below))
+        case ast.Call(ast.Attribute(quantity, "between"), [low, high, *_]):
+            yield from ((quantity, low, False), (quantity, high, True))
+        case ast.Call(ast.Name("digitize"), [quantity, ast.List(points), *rest], named):
+            closed = any(getattr(a, "value", 0) for a in (*rest, *(k.value for k in named)))
+            yield from ((quantity, point, closed) for point in points)
 
 
 def _number(node: ast.expr) -> float | None:

@@ -98,7 +98,9 @@ make_model <- function(arguments, env, call) {
   chosen <- chosen_columns(arguments, data, design)
   named <- unlist(Filter(is.character, chosen))
   read <- read_formula(arguments$formula, data, env, column_values(chosen$freq_weights, data))
-  terms <- lapply(read$worked, function(term) list(term$shown, term$recipe, as.list(term$inputs)))
+  terms <- lapply(read$worked, function(term) {
+    list(term$shown, term$recipe, as.list(term$inputs), as.list(term$steps))
+  })
   for_python <- list(formula = read$text, worked = terms, eval_env = read$names)
   used <- request("columns_used", c(for_python, list(columns = as.list(names(data)))))
   identifiers <- intersect(unlist(used$identifiers), usable_columns(data))

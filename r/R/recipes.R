@@ -6,6 +6,8 @@
 rows_tried <- 12
 # Past this many people, repeating the rows of a count table takes too much memory.
 most_repeated <- 2e7
+# A term that changes its level more often than this along a column is no grouping of it.
+most_steps <- 50
 
 work_out <- function(code, shown, reading, use) {
   inputs <- columns_in(code, names(reading$data))
@@ -26,7 +28,46 @@ work_out <- function(code, shown, reading, use) {
   values <- follow(recipe, rows, env, shown)
   if (!holds_alone(recipe, rows, env, values)) recipe <- depends_on_others(shown, reading$counts)
   list(shown = shown, recipe = code_text(recipe, exact = TRUE), inputs = inputs, values = values,
-       units = attr(values, "units"))
+       units = attr(values, "units"),
+       steps = if (use == "levels") quietly(steps_of(recipe, rows, env, values)))
+}
+
+# Where a term such as ifelse(age > 50, "old", "young") changes along its one column: a sign and a
+# number for each step. With those, Python adjusts within its levels as it does within bins.
+steps_of <- function(recipe, rows, env, values) {
+  x <- rows[[1]]
+  called <- called_names(recipe)
+  picks_codes <- any(called %in% c("==", "!=", "%in%", "match", "factor", "case_match", "recode")) &&
+    !any(called %in% c("<", "<=", ">", ">=", "cut", "between", "findInterval"))
+  if (length(rows) > 1 || !identical(type_of(x), numeric()) || picks_codes) return(NULL)
+  known <- which(is.finite(x) & !is.na(values))
+  known <- known[order(x[known])]
+  last <- which(values[known[-1]] != values[known[-length(known)]])
+  # Where each value has a level of its own, nothing lies within one.
+  if (!length(last) %in% seq_len(most_steps) || length(last) >= sum(diff(x[known]) > 0)) {
+    return(NULL)
+  }
+  before <- as.character(values[known[last]])
+  is_before <- function(at) {
+    found <- as.character(follow(recipe, stats::setNames(list(at), names(rows)), env, ""))
+    !is.na(found) & found == before
+  }
+  # Bisection finds the term's own number, so that no person's value is saved with the fit.
+  low <- as.numeric(x[known[last]])
+  high <- as.numeric(x[known[last + 1]])
+  for (halving in 1:30) {
+    middle <- (low + high) / 2
+    passed <- !is_before(middle)
+    high[passed] <- middle[passed]
+    low[!passed] <- middle[!passed]
+  }
+  points <- mapply(roundest, low, high)
+  Map(list, ifelse(is_before(points), ">", ">="), points, USE.NAMES = FALSE)
+}
+
+roundest <- function(low, high) {
+  tried <- c(0, signif((low + high) / 2, 1:15), low)
+  tried[tried >= low & tried <= high][1]
 }
 
 preparation <- function(name, rows, code, missed) {

@@ -9,6 +9,7 @@ from statsmodels.stats.proportion import proportion_confint
 
 import cegformula as cf
 from benchmarks import coverage_queries
+from cegformula.rbridge.columns import with_terms
 
 QUIT = {"quit": "yes"}, {"quit": "no"}
 
@@ -54,6 +55,8 @@ def test_a_measurement_is_adjusted_for_within_its_bins(nhefs):
         ("I(50 > age)", "cut(age, [50], right=False)"),
         ("I(age > median(age))", "qcut(age, 2)"),
         ("np.where(age <= 50, 'young', 'old')", "cut(age, [50])"),
+        ("np.digitize(age, [40, 60])", "cut(age, [40, 60], right=False)"),
+        ("I(age.between(0, 50))", "cut(age, [50])"),
     ],
 )
 def test_a_threshold_is_adjusted_for_as_its_bins_are(nhefs, term, binned, scale):
@@ -308,3 +311,12 @@ def test_under_a_design_it_equals_svycontrast(scale, mean, se):
     # The odds ratio's variance has a factor n / (n - 1) in each stratum.
     assert estimate.mean == pytest.approx(mean, abs=1e-9)
     assert estimate.se == pytest.approx(se, rel=3e-4 if "odds" in scale else 1e-7)
+
+
+def test_a_threshold_that_r_works_out_is_adjusted_for_as_its_bins_are(nhefs):
+    worked = ["ifelse(age > 50, 1, 0)", "{ifelse(age > 50, 1, 0)}", ["age"], [[">", 50]]]
+    formula, terms = with_terms("death ~ .ceg_term_1 > quit", [worked])
+    sent = nhefs.assign(**dict.fromkeys(terms, 1 * (nhefs["age"] > 50)))
+    ours = cf.ceg(formula, sent, eval_env=terms).fit().contrast(*QUIT)
+    expected = cf.ceg("death ~ cut(age, [50]) > quit", nhefs).fit().contrast(*QUIT)
+    assert (ours.mean, ours.se) == pytest.approx((expected.mean, expected.se))

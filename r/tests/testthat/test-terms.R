@@ -182,3 +182,22 @@ test_that("random expressions give the levels and counts of table()", {
     expect_equal(spelt(found), spelt(expected), label = deparse1(term))
   }
 })
+
+test_that("a step function of a measurement is adjusted for as its bins are", {
+  figures <- function(term, data = nhefs) {
+    result <- fit(ceg(stats::as.formula(bquote(death ~ .(substitute(term)) > quit)), data))
+    found <- contrast(result, list(quit = "yes"), list(quit = "no"))
+    c(found$mean, found$se)
+  }
+  at_50 <- figures(cut(age, c(50)))
+  is_old <- function(years) years > 50
+  expect_equal(figures(ifelse(age > 50, "old", "young")), at_50)
+  expect_equal(figures(factor(age > 50)), at_50)
+  expect_equal(figures(is_old(age)), at_50)
+  expect_equal(figures(dplyr::case_when(age < 40 ~ "a", age < 60 ~ "b", TRUE ~ "c")),
+               figures(cut(age, c(40, 60), right = FALSE)))
+  uneven <- transform(nhefs, age = age + seq_along(age) %% 97 / 97)
+  expect_equal(figures(ifelse(log(age) > log(50.5), 1, 0), uneven), figures(cut(age, c(50.5)), uneven))
+  banded <- transform(nhefs, band = age > 50)
+  expect_gt(abs(figures(band, banded)[1] - at_50[1]), 0.005)
+})
