@@ -163,7 +163,8 @@ def test_a_group_with_no_recorded_value_does_not_borrow_anothers_precision(strat
     assert row["ci_lower"] < 0.05 and row["ci_upper"] > 0.8
 
 
-def test_intervals_cover_when_a_few_rows_fill_in_a_whole_stratum():
+def test_intervals_cover_when_a_few_rows_fill_in_a_whole_stratum(monkeypatch):
+    monkeypatch.setattr("cegformula.incomplete.sampler._MOST", 20)  # as a large table gets
     rng = np.random.default_rng(0)
     risk = expit(-1.5 + 1.2 * np.arange(3)[:, None] + 0.5 * np.arange(2))
     covered = []
