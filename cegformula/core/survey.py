@@ -72,7 +72,7 @@ class Survey:
         people = float(self.people @ chosen)
         if self.cluster is None:
             return people
-        return min(people, np.count_nonzero(np.bincount(self.cluster[chosen])))
+        return min(people, float(np.count_nonzero(np.bincount(self.cluster[chosen]))))
 
     def variance(self, influence: np.ndarray, group: np.ndarray, groups: int) -> np.ndarray:
         total, number, stratum = self.mass * influence, self.people, self.stratum

@@ -44,7 +44,8 @@ def _steps(columns: Columns, units: Units, groups: list[list[list[int]]]) -> dic
         for place, part in enumerate(group)
         for column in part
     }
-    order, found, in_tails = list(copies), {}, False
+    order, in_tails = list(copies), False
+    found: dict[Step, np.ndarray] = {}
     for place, column in enumerate(order):
         lacking, rest = units.lacking[:, column], order[place + 1 :]
         tail, twin = (

@@ -69,7 +69,7 @@ class Property:
     def drawn(self, chances: np.ndarray, cluster: np.ndarray) -> np.ndarray:
         level = (chances.cumsum(axis=1)[:, :-1] <= self.chance[cluster, None]).sum(axis=1)
         level = np.where(self.level[cluster] >= 0, self.level[cluster], level)
-        return (level[:, None] == np.arange(chances.shape[1])) * chances.any(axis=1)[:, None] * 1.0
+        return (level[:, None] == np.arange(chances.shape[1])) * chances.any(1, keepdims=True) * 1.0
 
 
 @dataclass(frozen=True, eq=False)

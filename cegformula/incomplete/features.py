@@ -105,7 +105,7 @@ class Features:
         bins = [(c,) for c in nodes if c == columns.node(step.column)]
         return cls(columns, 0, means=means).extended(bins, edges)
 
-    def extended(self, terms: list[Term], edges: int) -> Features:
+    def extended(self, terms: Sequence[Term], edges: int) -> Features:
         """With as many more terms as there is room for."""
         room, kept = _MOST_COEFFICIENTS // max(edges - 1, 1) - self.width, {}
         for term in (term for term in dict.fromkeys(terms) if term not in self.terms):

@@ -146,7 +146,8 @@ class Sampler:
         unseen = {s: run.chain.model(s) for s in filler.steps if s not in self._filler.steps}
         with showing(self.progress):
             for turn, noise in enumerate(track(Noise(rng, m).turns(), "Filling in the rows")):
-                models = {**run.draws[turn][1], **{s: own(noise) for s, own in unseen.items()}}
+                models: Models = {s: own(noise) for s, own in unseen.items()}
+                models = {**run.draws[turn][1], **models}
                 sweeps = (run.chain.sweeps_between + 1) * (1 if turn else BURN_IN)
                 for each in [Noise(rng)] * (0 if filler.needs_one_sweep else sweeps - 1) + [noise]:
                     rows, models, _ = filler.sweep(rows, partial(_kept, models), models, each)

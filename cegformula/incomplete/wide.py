@@ -252,7 +252,7 @@ class WaveSampler:
                 slices = np.flatnonzero(np.isin(self._bins[v][self._nearest(column, v)], codes))
                 found[len(wide.nodes) + list(self._sliced).index(column)] = slices.tolist()
             elif column >= 0:
-                found[column] = codes
+                found[column] = list(codes)
             elif wide.constant[wave, j] not in codes:
                 return None
         return found

@@ -9,7 +9,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 from scipy import sparse
@@ -32,7 +32,7 @@ _SAFE_STEP = 2.0
 # Up to so many, a new information matrix costs less than the steps that it saves.
 _FEW_COEFFICIENTS = 20
 
-Design = np.ndarray | sparse.csr_array
+Design: TypeAlias = np.ndarray | sparse.csr_array
 
 
 @dataclass(frozen=True, eq=False)

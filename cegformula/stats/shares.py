@@ -37,7 +37,7 @@ def shared_risk(cells: Cells, event: np.ndarray, given: np.ndarray) -> Risks:
     `event` and `given` have a row for each cell, and a column for each edge that its people may
     have taken at the last node. Someone who was censored counts for a share of each edge.
     """
-    edges, inside = event.shape[1], np.flatnonzero(given.any(axis=1)[cells.records.cell])
+    edges, inside = event.shape[1], np.flatnonzero(given[cells.records.cell].any(axis=1))
     shares, records = outcome_shares(cells, edges)[inside], cells.records.take(inside)
     design, cell, group = records.design, records.cell, np.zeros(len(inside), dtype=np.intp)
     sides, seen = np.array([given[cell], (event & given)[cell]]), cells.codes[cell, -1:]
