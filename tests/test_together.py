@@ -54,12 +54,14 @@ def test_impute_reads_the_weights(oversampled, formula, options):
     assert found == pytest.approx(np.average(whole.c, weights=whole.w), abs=0.02)
 
 
-def test_impute_says_when_it_cant_place_the_weights(oversampled):
-    data = oversampled[1].drop(columns="school")
-    res = cf.ceg("y ~ c", data, weights="w").fit()
-    for other in (data[data.w < 500], data.drop(columns="w")):
-        with pytest.warns(CEGWarning, match="filled without it"):
-            assert res.impute(other, m=1)[0].c.notna().all()
+def test_impute_places_the_weights_of_a_part_of_the_rows_after_saving(oversampled, tmp_path):
+    whole, data = oversampled
+    cf.ceg("y ~ c", data, weights="w").fit().save(tmp_path / "fit.json")
+    res, light = cf.load(tmp_path / "fit.json"), data.w < 500
+    found = np.mean([frame.c.mean() for frame in res.impute(data[light], m=5)])
+    assert found == pytest.approx(whole.c[light].mean(), abs=0.02)
+    with pytest.raises(cf.CEGError, match="needs the column w"):
+        res.impute(data.drop(columns="w"))
 
 
 def test_sensitivity_shifts_the_waves_that_a_contrast_does():

@@ -44,6 +44,7 @@ class Survey:
         cluster: Each record's cluster, numbered from 0 across the strata. None if each row is one.
         drawn: The number of clusters in each stratum, with those outside the domain.
         names: The columns that all this was read from.
+        unit: The mean of the weights as they were given, which places those of new rows.
 
     References:
         Lumley (2004). Analysis of complex survey samples. Journal of Statistical Software 9(8).
@@ -56,6 +57,7 @@ class Survey:
     cluster: np.ndarray | None
     drawn: np.ndarray
     names: DesignNames
+    unit: float | None = None
 
     is_simple = False
 

@@ -105,19 +105,20 @@ class Recorder:
         """`record` is each row's, and `row` and `people` are those of the records in `kept`."""
         if (sampling := self.sampling) is None:
             return Counts(people)
-        mass = squares = people
+        mass, squares, unit = people, people, None
         if (weights := sampling.weights) is not None:
             order = self._lightest_first
             record = record[order]
             mass = np.bincount(record, weights.mass[order])[kept]
             scale = people.sum() / mass.sum()
+            unit = float(weights.heaviest / scale)
             mass, squares = (
                 mass * scale,
                 np.bincount(record, weights.squares[order])[kept] * scale**2,
             )
         cluster = None if self._cluster is None else self._cluster[row]
         stratum = sampling.stratum[row].astype(np.intp)
-        return Survey(people, mass, squares, stratum, cluster, sampling.drawn, sampling.names)
+        return Survey(people, mass, squares, stratum, cluster, sampling.drawn, sampling.names, unit)
 
     @cached_property
     def _lightest_first(self) -> np.ndarray:

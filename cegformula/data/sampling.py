@@ -60,21 +60,22 @@ class Weighting:
 class RowWeights:
     """For each row, or each group that an engine counted: its people's weights and their squares.
 
-    The heaviest weight is 1, and `grade` counts the classes of weight down from it.
+    They are relative to the `heaviest`, and `grade` counts the classes of weight down from it.
     """
 
     mass: np.ndarray
     squares: np.ndarray
     grade: np.ndarray
+    heaviest: float
 
     @classmethod
     def of(cls, weight: np.ndarray, people: np.ndarray | None) -> RowWeights:
-        weight = weight / weight.max()
+        weight = weight / (heaviest := float(weight.max()))
         with np.errstate(divide="ignore"):
             # Rounding puts the ratios of 2 that real weights have in mid-class, off any boundary.
             grade = np.rint(np.log(weight) / -np.log(WEIGHT_CLASS_RATIO))
         mass = weight if people is None else weight * people
-        return cls(mass, mass * weight, np.minimum(grade, LIGHTEST_CLASS).astype(np.int8))
+        return cls(mass, mass * weight, np.minimum(grade, LIGHTEST_CLASS).astype(np.int8), heaviest)
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,7 +89,8 @@ class Sampling:
     drawn: np.ndarray
 
     def take(self, row: np.ndarray) -> Sampling:
-        weights = self.weights and RowWeights(*(own[row] for own in vars(self.weights).values()))
+        own = self.weights
+        weights = own and RowWeights(own.mass[row], own.squares[row], own.grade[row], own.heaviest)
         cluster = None if self.cluster is None else self.cluster[row]
         return Sampling(self.names, weights, self.stratum[row], cluster, self.drawn)
 

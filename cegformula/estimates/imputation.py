@@ -111,27 +111,24 @@ def _steps(fit: Fit, encoder: Encoder, frame: pd.DataFrame, codes: np.ndarray) -
 
 
 def _weight_grades(fit: Fit, frame: pd.DataFrame) -> np.ndarray | None:
-    """Each row's log weight, in grades, if the frame has the very weights that were fitted.
-
-    A fit keeps its weights only relative to their mean, so it can't place any others.
-    """
+    """Each row's log weight, in grades. A row with none, as outside a domain, is a typical one."""
     design = fit.recorded.records.design
     if not isinstance(design, Survey) or (name := design.names.weights) is None:
         return None
-    if (
-        list(frame.columns).count(name) == 1
-        and (used := (weight := as_floats(frame[name])) > 0).any()
-    ):
-        weight = weight / weight[used].mean()
-        own = used.sum(), weight[used] @ weight[used]
-        if np.allclose(own, (design.people.sum(), design.squares.sum())):
-            return np.rint(np.log(np.where(used, weight, 1)) * _GRADES_A_LOG).astype(np.int16)
-    warn(
-        f"impute() reads a row's weight ({name}) only from a frame of just the rows that were "
-        "fitted, with that column and no freq_weights. These rows are filled without it, which "
-        "leaves a bias if what decided the weights also decided who answered."
-    )
-    return None
+    weight = as_floats(_design_column(frame, name))
+    # A saved fit need not have the unit, and then the frame stands for the rows that were fitted.
+    used = np.isfinite(weight) & (weight > 0)
+    unit = design.unit or (weight[used].mean() if used.any() else 1)
+    return np.rint(np.log(np.where(used, weight / unit, 1)) * _GRADES_A_LOG).astype(np.int16)
+
+
+def _design_column(frame: pd.DataFrame, name: str) -> pd.Series:
+    if list(frame.columns).count(name) != 1:
+        raise CEGError(
+            "A row's weight and its cluster tell of its missing values, so impute() needs the "
+            f"column {name} in the frame."
+        )
+    return frame[name]
 
 
 def _clusters(fit: Fit, frame: pd.DataFrame) -> np.ndarray | None:
@@ -139,14 +136,9 @@ def _clusters(fit: Fit, frame: pd.DataFrame) -> np.ndarray | None:
     design = fit.recorded.records.design
     if not isinstance(design, Survey) or (name := design.names.cluster) is None:
         return None
-    if list(frame.columns).count(name) != 1:
-        raise CEGError(
-            f"impute() fills in a row from the others of its cluster, so the frame needs the "
-            f"column {name}."
-        )
+    alone = _design_column(frame, name).isna().to_numpy()
     names = [name, *([design.names.strata] if design.names.strata in frame else [])]
     labels = [pd.factorize(frame[own].astype(str), sort=True)[0] for own in names]
-    alone = frame[name].isna().to_numpy()
     return distinct(np.array([*labels, alone * alone.cumsum()]).T)[1]
 
 

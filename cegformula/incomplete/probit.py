@@ -22,8 +22,8 @@ def cuts(chances: np.ndarray, ordered: bool = False) -> np.ndarray:
     own, which parts it from those that follow.
     """
     if ordered:
-        return ndtri(np.clip(running(chances.T[:-1]), _TINY, 1 - _TINY))[None]
-    return ndtri(np.clip(chances.T[:-1] / _from_here(chances.T)[:-1], _TINY, 1 - _TINY))[:, None]
+        return ndtri(np.clip(_running(chances.T[:-1]), _TINY, 1 - _TINY))[None]
+    return ndtri(_hazards(chances))[:, None]
 
 
 def chances(cut: np.ndarray) -> np.ndarray:
@@ -45,25 +45,28 @@ def moved(start: np.ndarray, changes: np.ndarray) -> np.ndarray:
     `changes` has shape (draws, levels, rows). The first draw is made, and the others tell its
     variance.
     """
-    own, cut = np.ascontiguousarray(start.T), cuts(start)[:, 0]
-    left = _from_here(own)
-    later = _from_here((changes * own).swapaxes(0, 1)).swapaxes(0, 1)[:, 1:] / left[1:]
-    hazard = np.clip(own[:-1] / left[:-1], _TINY, 1 - _TINY)
+    hazard, change = _hazards(start), np.empty_like(changes[:, :-1])
+    later = changes[:, -1]  # the mean change of the levels that follow
+    for level in reversed(range(len(hazard))):
+        own = np.subtract(changes[:, level], later, out=change[:, level])
+        later = later + hazard[level] * own if level else later
+    cut = ndtri(hazard)
     slope = hazard * (1 - hazard) * np.sqrt(2 * np.pi) * np.exp(cut**2 / 2)
-    change = changes[:, :-1] - later
     variance = np.einsum("dlr,dlr->lr", change[1:], change[1:]) + _TINY
     # A share 1 - exp(-v) of the normal number is held, for a first-order variance of v.
     held = np.expm1(np.minimum(variance * slope**2, 5))
     return chances((np.sqrt(1 + held) * cut + np.sqrt(held / variance) * change[0])[:, None])
 
 
-def running(values: np.ndarray) -> np.ndarray:
+def _hazards(chances: np.ndarray) -> np.ndarray:
+    """The chance of each level but the last, among itself and those that follow."""
+    left = _running(chances.T[::-1])[:0:-1] + 1e-300
+    return np.clip(chances.T[:-1] / left, _TINY, 1 - _TINY)
+
+
+def _running(values: np.ndarray) -> np.ndarray:
     """Cumulative sums down a short first axis, for which numpy's own are several times slower."""
     totals = values.copy()
     for i in range(1, len(totals)):
         totals[i] += totals[i - 1]
     return totals
-
-
-def _from_here(values: np.ndarray) -> np.ndarray:
-    return running(values[::-1])[::-1] + 1e-300

@@ -149,8 +149,12 @@ class Sampler:
                 models: Models = {s: own(noise) for s, own in unseen.items()}
                 models = {**run.draws[turn][1], **models}
                 sweeps = (run.chain.sweeps_between + 1) * (1 if turn else BURN_IN)
-                for each in [Noise(rng)] * (0 if filler.needs_one_sweep else sweeps - 1) + [noise]:
-                    rows, models, _ = filler.sweep(rows, partial(_kept, models), models, each)
+                first, *rest = [Noise(rng)] * (0 if filler.needs_one_sweep else sweeps - 1) + [
+                    noise
+                ]
+                rows, models, _ = filler.sweep(rows, partial(_kept, models), models, first)
+                for each in rest:
+                    rows = filler.swept(rows, models, each)
                 own = filler.shifted(rows, models, shifts, shifting[turn])
                 own_codes, own_slices = np.hsplit(own.values, [columns.nodes])
                 yield Filled(own_codes, own_slices, units.record[own.unit], own.people)

@@ -35,6 +35,7 @@ def to_json(records: Records) -> dict[str, Any]:
             "cluster": None if design.cluster is None else design.cluster.tolist(),
             "drawn": design.drawn.tolist(),
             "names": asdict(design.names),
+            "unit": design.unit,
         }
     if isinstance(outcome, Censored):
         saved["censored"] = {
@@ -71,6 +72,7 @@ def _design(saved: Any, people: np.ndarray) -> Design:
         None if names.cluster is None else indices(saved["cluster"], len(people), 2**31),
         drawn,
         names,
+        None if saved.get("unit") is None else float(amounts([saved["unit"]], (1,))[0]),
     )
 
 

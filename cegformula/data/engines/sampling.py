@@ -32,11 +32,12 @@ _WEIGHTLESS = -1
 
 @dataclass(frozen=True, eq=False)
 class EngineDesign:
-    """`labels` has the strata's and clusters' columns. `weight` is at most 1, or None."""
+    """`labels` has the strata's and clusters' columns. `weight` is over the `heaviest`, or None."""
 
     names: DesignNames
     labels: Mapping[str, Any]
     weight: Any
+    heaviest: float
 
     @classmethod
     def of(cls, names: DesignNames, rows: Any, plain: Mapping[str, str]) -> EngineDesign:
@@ -45,8 +46,8 @@ class EngineDesign:
             if name not in plain:
                 raise DataError(no_column(name, list(plain)))
         labels = {a: nw.col(plain[name]) for a, name in given.items() if a != "weights"}
-        weight = None if names.weights is None else _weight(names.weights, rows, plain)
-        return cls(names, labels, weight)
+        weight = (None, 1.0) if names.weights is None else _weight(names.weights, rows, plain)
+        return cls(names, labels, *weight)
 
     @property
     def keys(self) -> dict[str, Any]:
@@ -74,15 +75,15 @@ class EngineDesign:
         people, weights = table.weights, None
         if self.weight is not None:
             mass, squares = (groups[name].to_numpy(float) for name in ("mass", "squares"))
-            weights = RowWeights(mass, squares, groups["grade"].to_numpy(np.int8))
+            weights = RowWeights(mass, squares, groups["grade"].to_numpy(np.int8), self.heaviest)
             table = replace(table, weights=people * (mass > 0))
         labels = {argument: groups[argument] for argument in self.labels}
         sampling = read_sampling(self.names, labels, people, slice(None), weights, notes)
         return replace(table, sampling=sampling)
 
 
-def _weight(name: str, rows: Any, plain: Mapping[str, str]) -> Any:
-    """The checked weights, over the heaviest."""
+def _weight(name: str, rows: Any, plain: Mapping[str, str]) -> tuple[Any, float]:
+    """The checked weights over the heaviest, and that."""
     schema = rows.collect_schema()
     if not (dtype := schema[plain[name]]).is_numeric():
         raise DataError(f"weights ({name}) holds {dtype}. Cast it to numbers.")
@@ -95,4 +96,4 @@ def _weight(name: str, rows: Any, plain: Mapping[str, str]) -> Any:
         bad = rows.filter(checked == math.inf).select(w=value)
         read_weights(collect(bad.head(100_000))["w"], name)
     check_some_weight(heaviest, name)
-    return value / float(heaviest[0])
+    return value / float(heaviest[0]), float(heaviest[0])
