@@ -112,7 +112,8 @@ def _why_a_total(columns: Columns, labels: pd.Series, row: int, others: np.ndarr
     if row > others[-1] and len(rest) >= _FEWEST_NAMES and rest.is_unique:
         return "it comes last, and they each have a name of their own there"
     words = [columns[name] for name in _text_columns(columns) if name != labels.name]
-    if words and all(_is_blank(w, row) and not _is_blank(w, others[0]) for w in words):
+    # A real "Total", as of a gastrectomy, may be blank where other people are too.
+    if words and all(_is_blank(w, row) for w in words) and any(_is_full(w, others) for w in words):
         return "it is blank where they have words"
     return None
 
@@ -152,6 +153,10 @@ def _ends_in_sum(column: pd.Series, fewest: int) -> bool:
         values = others.to_numpy(float, na_value=np.nan)
         is_sum = abs(np.nansum(values) - last) < _ROUNDING * last
     return bool(is_sum and not (values < 0).any() and (values > 0).sum() >= fewest)
+
+
+def _is_full(column: pd.Series, rows: np.ndarray) -> bool:
+    return bool(column.iloc[rows].notna().all() and not len(_holding(column.iloc[rows], ["", " "])))
 
 
 def _is_blank(column: pd.Series, row: int) -> bool:

@@ -30,7 +30,8 @@ _SYMBOLS = re.compile(r"\.[a-z]?|\?+|#[A-Z/0]+[!?]|#N/A")
 _WORDS = re.compile(
     _SYMBOLS.pattern + r"|[-–—]+|unknown|unk|not known|n/a|refused|don.?t know", re.IGNORECASE
 )
-_GENOTYPE = re.compile(r"((\w)\2)+", re.IGNORECASE)
+_GENOTYPE = re.compile(r"((\w)/?\2)+", re.IGNORECASE)
+_BETWEEN_NUMERALS = re.compile(r"(?<![^\W\d])([iv]+[abc]?) ?[-/,&] ?(?=[iv]+[abc]?\b)")
 # A real count is now and then 9, 77 or 88 and far above the rest, and a real score -1 or -2.
 _LEAST_SURE_CODE, _LEAST_SURE_GAP = 97, 9
 
@@ -69,8 +70,9 @@ def check_spellings(name: str, levels: Iterable[Any]) -> None:
 
 
 def _bare(text: str) -> str:
-    """Text without spaces and punctuation, but for what has a meaning, as in 1.5, A- and A*."""
+    """Text without spaces and punctuation, but for what has a meaning, as in 1.5, A- and I/II."""
     text = re.sub("[‐-―−]", "-", unicodedata.normalize("NFKC", text).casefold())
+    text = _BETWEEN_NUMERALS.sub(r"\1+", text)
     text = re.sub(r"\s|(?<=[^\W\d])-(?=[^\W\d])", "", text)
     return "".join(
         character

@@ -107,6 +107,18 @@ def test_signs_and_decimal_points_are_not_mere_punctuation(levels):
     assert not any("differ only" in note for note in cf.ceg("y ~ x", frame(levels)).fit().notes)
 
 
+@pytest.mark.parametrize("early", ["I-II", "I/II", "I, II", "I & II", "I – II"])
+def test_a_range_of_stages_is_no_misspelling_of_the_next(early):
+    data = frame([f"Stage {early}", "Stage III"])
+    for outcome in ("y", "I(y == 'Stage III')"):
+        assert len(cf.ceg(f"{outcome} ~ x", data).levels["y"]) == 2
+
+
+def test_genotypes_with_a_slash_may_be_compared():
+    with pytest.warns(cf.CEGWarning, match="also holds 'A/A', 'a/a'"):
+        cf.ceg("I(y == 'A/a') ~ x", frame(["A/A", "A/a", "a/a"]))
+
+
 def test_a_comparison_refuses_a_twin_that_it_misses():
     with pytest.raises(cf.DataError, match=r"also holds 'died\.'"):
         cf.ceg("I(y == 'died') ~ x", frame(["alive", "died", "died."]))

@@ -48,6 +48,12 @@ def test_the_cure_gives_the_clean_counts():
         np.testing.assert_array_equal(cured.cells.weights, clean.cells.weights)
 
 
+def test_a_rare_total_gastrectomy_with_no_remark_is_a_person():
+    data = pd.DataFrame({"surgery": ["Distal"] * 29 + ["Total"], "died": [0, 1] * 15})
+    data["remark"] = ["transferred"] + [None] * 29
+    assert prepare("died ~ surgery", data).cells.total == 30
+
+
 def test_a_total_in_the_index_is_refused():
     data = read(HEADER, *PEOPLE).set_index("id")
     data.loc["Total"] = data.sum(numeric_only=True)
