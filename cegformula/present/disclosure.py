@@ -91,7 +91,8 @@ class Disclosure:
             return ""
         note = (
             f"Small counts are hidden, and the others are rounded to {_BASE}, after one person may "
-            "have been added or left out. Percentages come from the rounded counts."
+            "have been added or left out. So they need not add up. Percentages come from the "
+            "rounded counts."
         )
         if (subject := cells.records.design.subject) is not None:
             note += f' "<{self.limit}" means fewer than {self.limit} different values of {subject}.'

@@ -68,8 +68,8 @@ class Released:
         if columns := design.columns(fit):
             yield f"The analysis allowed for the sampling design: {columns}."
         if fit.is_timed:
-            risks = f"{follow_up.estimator(fit)}{describe.by_horizon(fit)}"
-            yield f"Risks are {risks}; {follow_up.ASSUMPTION}."
+            risks = f"Risks{describe.by_horizon(fit)} are {follow_up.estimator(fit)}"
+            yield f"{risks}; {follow_up.ASSUMPTION}."
         if (panel := panel_of(self.counted)) is not None:
             people = self.disclosure.count(panel.persons.people.sum())
             yield f"A row is a person-wave, of {people} people, who were treated as clusters."

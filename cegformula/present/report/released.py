@@ -96,8 +96,9 @@ def _effects(effects: ExposureEffects, disclosure: Disclosure) -> Iterator[Block
             ("", HEADINGS[scale]),
             list(shown.items()),
             "lr",
-            f"Rounded to {rounded_to}, which is what five people are worth. The limits are rounded "
-            "outwards. The analysis of all rows assumes that any gaps are missing at random (MAR).",
+            f"Rounded to {rounded_to}, so that five people are worth no more than one step. The "
+            "limits are rounded outwards. The analysis of all rows assumes that any gaps are "
+            "missing at random (MAR).",
         )
         if len(shown) > 1 and arm == max(effects.pairs) and (point := effects.tipping_point):
             yield effects.tipping_text(point, shown[ALL_ROWS])
