@@ -89,7 +89,8 @@ class Finer:
     """The cells split further, by narrow slices of each binned variable's raw values.
 
     `slices` has a row for each of `records` and a column for each of `variables` (negative
-    where it has no value), and `centres[v][s]` is a typical raw value of slice s.
+    where it has no value), and `centres[v][s]` is a typical raw value of slice s. It has no
+    variables if their raw values could no longer be read.
     """
 
     variables: tuple[str, ...]
@@ -98,10 +99,10 @@ class Finer:
     records: Records
 
     @classmethod
-    def deferred(cls, variables: tuple[str, ...], count: Callable[[], Finer]) -> Finer:
-        """One whose other fields are counted when first read: that costs more than the cells."""
+    def deferred(cls, count: Callable[[], Finer]) -> Finer:
+        """One whose fields are counted when first read, since that costs more than the cells."""
         finer = object.__new__(cls)
-        vars(finer).update(variables=variables, _count=count)
+        vars(finer).update(_count=count)
         return finer
 
     def __getattr__(self, name: str) -> Any:

@@ -146,6 +146,11 @@ class Fit:
         return self.recorded.records.design
 
     @property
+    def sliced(self) -> tuple[str, ...]:
+        """The variables whose values within their bins are known."""
+        return () if self.finer is None else self.finer.variables
+
+    @property
     def is_timed(self) -> bool:
         """Whether the outcome has a time of follow-up."""
         return self.recorded.records.outcome.is_timed

@@ -150,14 +150,15 @@ def _split(
     recorder = counted.recorder(source, persons)
     if not plan.sliced:
         return recorder.cells(), None, None
+    cells = recorder.cells()
     measured = None if table.index is None else measure(counted, persons)
     if slices:
         finer = finer_from_table(counted, slices, recorder)
     elif measured is not None:
         finer = finer_from_rows(counted, measured, recorder)
     else:
-        finer = finer_from_engine(counted, source, count_table)
-    return recorder.cells(), finer, measured
+        finer = finer_from_engine(counted, source, count_table, cells)
+    return cells, finer, measured
 
 
 def _encoder(counted: Counted, persons: Persons | None, notes: Notes) -> Encoder:

@@ -9,7 +9,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from cegformula.core.counts import Finer
+from cegformula.core.counts import Cells, Finer
 from cegformula.data.counting import Counted
 from cegformula.data.frames import Table
 from cegformula.data.measurements import Measurements
@@ -18,14 +18,17 @@ from cegformula.data.recording import Persons, Recorder
 from cegformula.data.slices import SLICES, Slices, make_slices
 from cegformula.data.sources import Source
 from cegformula.data.times import GRID, for_slices
-from cegformula.errors import DataError, LimitError
+from cegformula.errors import LimitError, warn
 
 # Slices are made wider to stay near this many groups, which trades confounding for memory.
 _MOST_GROUPS = 2_000_000
-_GONE = (
-    "The frame {} since the fit, and its binned variables' finer values are read at the first "
-    "contrast or save. Fit again, and do those while the frame is open."
+# Slices take several more passes. Up to here that is quick, and the frame may then be closed.
+_MOST_ROWS_AT_ONCE = 1_000_000
+_LOST = (
+    "The frame {}, so only the bins of {} are known. Contrasts adjust for those alone, which "
+    "leaves some confounding, and Table 1 has no medians."
 )
+_SOONER = " (a large one is read again at the first contrast or save)"
 
 
 def measure(counted: Counted, persons: Persons | None) -> Measurements:
@@ -72,32 +75,35 @@ def finer_from_rows(counted: Counted, measured: Measurements, recorder: Recorder
         slices = make_slices(plan, counted.table, _number_of_slices(counted))
         return finer_from_table(counted, slices, recorder)
 
-    return Finer.deferred(tuple(v.name for v in plan.sliced), count)
+    return Finer.deferred(count)
 
 
 def finer_from_engine(
-    first: Counted, source: Source, count_table: Callable[[Table], Counted]
+    first: Counted, source: Source, count_table: Callable[[Table], Counted], cells: Cells
 ) -> Finer:
-    """Until its first use it holds the engine's frame, which must then give the same cells."""
-    plan = first.plan
+    """A large frame is held until the first use, and must then give the same `cells`."""
+
+    def lost(why: str) -> Finer:
+        warn(_LOST.format(why, ", ".join(v.name for v in first.plan.sliced)))
+        return Finer((), (), np.empty((len(cells.records.cell), 0), np.int32), cells.records)
 
     def count() -> Finer:
         try:
-            slices = make_slices(plan, source, _number_of_slices(first))
-            again = count_table(source.table(plan, slices))
+            slices = make_slices(first.plan, source, _number_of_slices(first))
+            again = count_table(source.table(first.plan, slices))
         except LimitError:
-            raise
-        except Exception as cause:  # each engine has errors of its own
-            raise DataError(_GONE.format("has become unreadable")) from cause
+            return lost("has too many kinds of row")
+        except Exception:  # each engine has errors of its own
+            return lost(f"has become unreadable since the fit{_SOONER}")
         if not (
             again.tree == first.tree
             and np.array_equal(again.cells.codes, first.cells.codes)
             and np.array_equal(again.cells.weights, first.cells.weights)
         ):
-            raise DataError(_GONE.format("has changed"))
+            return lost(f"has changed since the fit{_SOONER}")
         return finer_from_table(again, slices, again.recorder(source, None))
 
-    return Finer.deferred(tuple(v.name for v in plan.sliced), count)
+    return count() if cells.people.sum() <= _MOST_ROWS_AT_ONCE else Finer.deferred(count)
 
 
 def _number_of_slices(counted: Counted) -> int:

@@ -68,11 +68,8 @@ def support(asked: Estimand, risks: Standardised) -> Iterator[str]:
         )
     if risks.within:
         yield f"Also adjusted within the bins of {', '.join(risks.within)}, by a smooth curve."
-    elif asked.binned and asked.fit.finer is None:
-        yield (
-            f"Adjusted for the bins of {', '.join(asked.binned)} alone, so wide bins leave some "
-            "confounding."
-        )
+    if coarse := ", ".join(name for name in asked.binned if name not in asked.fit.sliced):
+        yield f"Adjusted for the bins of {coarse} alone, so wide bins leave some confounding."
 
 
 def _choices(asked: Estimand) -> int:

@@ -18,6 +18,7 @@ from cegformula.estimates import over_waves
 
 Chosen = Mapping[int, list[int]]
 
+_BINNING = re.compile(r"""\bq?cut\(|^I\([^'"]*[<>][^'"]*$""")
 CONDITIONAL = "conditional_odds_ratio"
 SCALES = {
     "difference": "Risk difference",
@@ -93,11 +94,9 @@ class Estimand:
 
     @property
     def binned(self) -> list[str]:
-        """The confounders that are measurements in bins. An old saved fit has no slices."""
+        """The confounders that are measurements in bins. A saved fit may lack their slices."""
         nodes = [node for j in self.adjusted if (node := self.fit.tree.nodes[j]).kind == "value"]
-        if self.fit.finer is not None:
-            return [node.name for node in nodes if node.name in self.fit.finer.variables]
-        return [node.name for node in nodes if re.search(r"\bq?cut\(", node.term)]
+        return [n.name for n in nodes if _BINNING.search(n.term) or n.name in self.fit.sliced]
 
     def adjustment(self) -> Iterator[str]:
         """In words, what is adjusted for."""

@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 from patsy import EvalEnvironment
 
+import cegformula as cf
 from cegformula.data import finer, prepare
 from cegformula.data.engines import ranks, source
 from cegformula.errors import CEGWarning, DataError, LimitError
@@ -139,9 +140,10 @@ def two_measurements():
     return pd.DataFrame({"a": _NORMAL, "b": np.roll(_NORMAL, 7) ** 2, "y": _NORMAL % 0.1 < 0.03})
 
 
-def test_several_binned_variables_are_sliced_only_when_asked(light_engine, monkeypatch):
+def test_a_large_frame_s_binned_variables_are_sliced_only_when_asked(light_engine, monkeypatch):
     formula, rows = "y ~ cut(a, [0]) > cut(b, [1])", two_measurements()
     with monkeypatch.context() as patch:
+        patch.setattr(finer, "_MOST_ROWS_AT_ONCE", 0)
         patch.setattr(source, "engine_quantiles", None)
         found = prepare(formula, light_engine(rows))
     assert_same(found, prepare(formula, rows))
@@ -149,16 +151,44 @@ def test_several_binned_variables_are_sliced_only_when_asked(light_engine, monke
     assert len(compare(light_engine, formula, rows).finer.records.cell) < 250
 
 
-def test_slices_are_refused_from_a_frame_that_has_changed_or_closed():
+def fitted_in_duckdb():
     connection, rows = pytest.importorskip("duckdb").connect(), two_measurements()
+    rows["x"] = np.roll(_NORMAL, 3) + rows.a > 0
     connection.from_df(rows).create("cohort")
-    found = prepare("y ~ cut(a, [0]) > cut(b, [1])", connection.table("cohort"))
-    connection.execute("update cohort set y = not y")
-    with pytest.raises(DataError, match="has changed since the fit"):
-        pickle.dumps(found.finer)
+    formula = "y ~ I(a > 0) > cut(b, [1]) > x"
+    return cf.ceg(formula, connection.table("cohort")).fit(), connection, rows
+
+
+def test_a_fit_outlives_its_connection():
+    res, connection, rows = fitted_in_duckdb()
     connection.close()
-    with pytest.raises(DataError, match="has become unreadable since the fit"):
-        pickle.dumps(found.finer)
+    expected = cf.ceg(res.formula, rows).fit().contrast({"x": True}, {"x": False})
+    assert res.contrast({"x": True}, {"x": False}).mean == pytest.approx(expected.mean)
+
+
+@pytest.mark.parametrize(
+    ("query", "why"), [("update cohort set y = not y", "changed"), ("drop table cohort", "unread")]
+)
+@pytest.mark.parametrize("first", ["save", "pickle", "contrast", "impute", "table"])
+def test_a_large_fit_whose_frame_has_gone_keeps_its_bins(query, why, first, monkeypatch, tmp_path):
+    monkeypatch.setattr(finer, "_MOST_ROWS_AT_ONCE", 0)
+    res, connection, rows = fitted_in_duckdb()
+    connection.execute(query)
+    arms, path = ({"x": True}, {"x": False}), tmp_path / "fit.json"
+    calls = {
+        "save": lambda: res.save(path),
+        "pickle": lambda: pickle.dumps(res),
+        "contrast": lambda: res.contrast(*arms),
+        "impute": lambda: res.impute(rows.assign(x=rows.x.mask(rows.index < 3)), m=2),
+        "table": lambda: str(res.model.table_one()),
+    }
+    with pytest.warns(CEGWarning, match=f"{why}.*only the bins of a, b"):
+        calls[first]()
+    res.save(path)
+    by_bins = cf.ceg("y ~ a > b > x", rows.assign(a=rows.a > 0, b=rows.b > 1)).fit().contrast(*arms)
+    for kept in (res, cf.load(path), pickle.loads(pickle.dumps(res))):
+        assert kept.contrast(*arms).mean == pytest.approx(by_bins.mean)
+        assert "bins of a, b alone" in " ".join(kept.contrast(*arms).notes)
 
 
 def test_slices_of_a_count_table_are_those_of_its_shuffled_rows(any_engine, monkeypatch):
