@@ -27,14 +27,13 @@ from cegformula.posterior.given import (
 def posterior(fit: Fit, averaged: bool) -> Posterior:
     """Estimates from the expected counts, and intervals from the imputations."""
     plain = averaging.averaged(fit) if averaged else conditional(fit)
-    return Nodewise(fit, averaged, _Fillings(fit, plain).estimate)
+    return Nodewise(fit, averaged, _Imputed(plain).estimate)
 
 
 @dataclass(frozen=True, eq=False)
-class _Fillings:
+class _Imputed:
     """Imputations that all nodes share, so that draw d of each belongs to the same one."""
 
-    fit: Fit
     plain: Posterior
 
     def estimate(
@@ -45,20 +44,20 @@ class _Fillings:
             return self.plain.node(node)
         counts = tallies(staged.situations, self._tables)
         if staged.fixed or staged.splits or not self.plain.averaged:
-            return _StagingOverFillings(staged, rng, n_draws, counts)
+            return _GivenStagingImputed(staged, rng, n_draws, counts)
         staged = replace(staged, situations=replace(staged.situations, counts=counts.mean(axis=0)))
         return Averaged(staged, fit.prior.kind == "table", rng, n_draws, counts)
 
     @cached_property
     def _tables(self) -> list[Cells]:
-        summed = imputations(self.fit)
-        if self.fit.options.ignorability == "partial":
+        summed = imputations(self.plain.fit)
+        if self.plain.fit.options.ignorability == "partial":
             # That speaks of all the rows, each filled in from its own situation.
             return [table.cells for table in summed.completed]
         return [summed.ended(table) for table in summed.completed]
 
 
-class _StagingOverFillings(Drawn):
+class _GivenStagingImputed(Drawn):
     """Given the staging, a mixture of one Dirichlet for each imputation."""
 
     def __init__(

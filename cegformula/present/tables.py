@@ -245,7 +245,8 @@ def _wrap_rules(text: str, width: int) -> list[str]:
     lines: list[str] = []
     for i, rule in enumerate(re.split("(?<=;) (?=or )", text)):
         first, *others = re.split(r"(?<=,) (?![^(\[]*[)\]])", rule)
-        lines += [_GAP * (i > 0) + line for line in wrap(first, width - len(_GAP) * (i > 0))]
+        indent = _GAP if i else ""
+        lines += [indent + line for line in wrap(first, width - len(indent))]
         for condition in map(one_line, others):
             if lines and text_width(f"{lines[-1]} {condition}") <= width:
                 lines[-1] += f" {condition}"

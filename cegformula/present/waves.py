@@ -52,10 +52,10 @@ def blocks(fit: Fit, alpha: float) -> list[Table | Text]:
     return found
 
 
-def trajectory_table(fit: Fit, by: Any = None, alpha: float = 0.05) -> Table:
+def trajectory_table(fit: Fit, by: Any = None) -> Table:
     """`res.trajectory(by)` for a manuscript."""
     own = Trajectory.of(fit, by)
-    frame, recorded = own.frame(alpha), own.recorded
+    frame, recorded = own.frame(0.05), own.recorded
     rows = [
         (
             str(row["wave"]),
@@ -65,7 +65,7 @@ def trajectory_table(fit: Fit, by: Any = None, alpha: float = 0.05) -> Table:
         )
         for row, events in zip(frame.to_dict("records"), recorded.count, strict=True)
     ]
-    columns = (own.waves.wave, "Events/n", "Recorded %", f"Under MAR % ({100 * (1 - alpha):g}% CI)")
+    columns = (own.waves.wave, "Events/n", "Recorded %", "Under MAR % (95% CI)")
     arms = [own.words(key[:-1]) for key in own.keys] if own.by else []
     title = f"Risk of {describe.event(fit)} at each {own.waves.wave}"
     return Table(title, columns, rows, "lrrr", mar_note(own.waves), arms)

@@ -104,7 +104,7 @@ def _sequence(items: Sequence[Any]) -> Vector:
 def _factor(values: pd.Categorical) -> Vector:
     codes = np.where(values.codes < 0, wire.NA_INTEGER, values.codes.astype("i4") + 1)
     levels = [None if level == NA_LEVEL else _text(level) for level in values.categories]
-    classes = characters(*["ordered"] * bool(values.ordered), "factor")
+    classes = characters("ordered", "factor") if values.ordered else characters("factor")
     return Vector(wire.INTEGER, codes, {"levels": characters(*levels), "class": classes})
 
 
@@ -116,9 +116,10 @@ def _frame(frame: pd.DataFrame) -> Vector:
     rows = _labels(frame.index)
     if 0 in rows.values or not pd.Index(rows.values).is_unique:
         rows = Vector(wire.INTEGER, [wire.NA_INTEGER, -len(frame)])
+    classes = ["ceg_verdict", "data.frame"] if "verdict" in described else ["data.frame"]
     attributes = {
         "names": characters(*map(_text, frame.columns)),
-        "class": characters(*["ceg_verdict"] * ("verdict" in described), "data.frame"),
+        "class": characters(*classes),
         "row.names": rows,
     }
     return Vector(wire.LIST, [column(each) for _, each in frame.items()], described | attributes)

@@ -182,7 +182,9 @@ class _Finder:
             alone = self.best(part, left)
             if alone is None:
                 return None
-            for i, (answers, others, theirs) in enumerate(edges[: _MOST_ANSWERS_JOINED * joins]):
+            for i, (answers, others, theirs) in enumerate(
+                edges[:_MOST_ANSWERS_JOINED] if joins else []
+            ):
                 joined = self.best(others | part, left)
                 if joined is not None and joined[0] <= theirs[0] + alone[0]:
                     edges[i] = (answers + answer, others | part, joined)

@@ -103,7 +103,8 @@ def layout(ordinal: Ordinal, labels: str = "level", note: str = "", narrow: bool
 
 def _with_sink(drawn: Diagram) -> list[Column]:
     sink = Column("", (Vertex(SINK, SINK_NAME, WHITE, "", ()),), ())
-    return [*drawn.columns, *[sink] * any(arrow.target == SINK for arrow in drawn.arrows)]
+    is_reached = any(arrow.target == SINK for arrow in drawn.arrows)
+    return [*drawn.columns, sink] if is_reached else list(drawn.columns)
 
 
 def _blocks(columns: list[Column], narrow: bool) -> list[list[_Block]]:
