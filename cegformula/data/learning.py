@@ -9,7 +9,7 @@ from typing import Protocol
 
 import numpy as np
 
-from cegformula.data import thresholds
+from cegformula.data import cut_points
 from cegformula.data.notes import Notes
 from cegformula.errors import DataError
 from cegformula.formula.bins import Bins
@@ -74,16 +74,16 @@ def _with_candidates(variable: Variable, bins: Bins, data: Summaries) -> Bins:
             f'The search chooses no cut points among dates. Write cut({name}, ["2020-01-01"]) or '
             f"qcut({name}, 4)."
         )
-    quantiles = data.quantiles(variable, thresholds.PROPORTIONS).tolist()
+    quantiles = data.quantiles(variable, cut_points.PROPORTIONS).tolist()
     if quantiles and quantiles[0] == quantiles[-1]:
         raise DataError(
             f"{variable.name} has one value, so there is nowhere to cut it. Leave it out."
         )
-    breaks = thresholds.candidates(quantiles, bins.right) if quantiles else []
+    breaks = cut_points.candidates(quantiles, bins.right) if quantiles else []
     if quantiles and not breaks:
         # Nearly every row has the value at the closed end.
         end = quantiles[-1 if bins.right else 0]
-        breaks = [thresholds.just_past(data.next_value(variable, end, below=bins.right), end)]
+        breaks = [cut_points.just_past(data.next_value(variable, end, below=bins.right), end)]
     return replace(bins, breaks=breaks)
 
 

@@ -83,22 +83,11 @@ def open_waves(
             "between waves, make it the outcome at each wave, and end the person's waves there "
             "with until=."
         )
-    used = np.delete(np.arange(len(whole.frame)), blank_rows(whole, [names["id"]]))
-    if debris := len(whole.frame) - len(used):
-        notes.add(f"Left out {n_rows(debris)} blank in every column.")
-    records = Columns(whole.frame.iloc[used]) if debris else whole
-    refuse_strays(
-        records, {*names.values(), *(c for v in plan.variables.values() for c in v.columns)}
-    )
+    used, records = _without_debris(whole, plan, names, notes)
     grid = _grid(records, plan, names)
     by_person, by_wave = _constants(grid, plan)
     followed = _followed(grid, _changing(plan, {*by_person, *by_wave}), notes)
-    for name, row in by_person.items():
-        if changing := int((row == DIFFERS).sum()):
-            notes.warn(
-                f"{name} changes within {changing:,} of the {len(row):,} people, so few that it "
-                "was taken as fixed. Their rows keep their own values: check them for slips."
-            )
+    _warn_of_slips(by_person, notes)
     chosen = np.ones(len(used), dtype=bool)
     if subset is not None:
         chosen = np.isin(used, positions(whole.frame.index, subset))
@@ -154,6 +143,19 @@ def _check_arguments(data: Any, names: Mapping[str, Any]) -> None:
             "id= and wave= need the rows in memory, as a pandas, polars or Arrow frame. Select the "
             "columns that the formula uses, and collect them first."
         )
+
+
+def _without_debris(
+    whole: Columns, plan: Plan, names: Mapping[str, Any], notes: Notes
+) -> tuple[np.ndarray, Columns]:
+    """The positions of the rows that are not blank in every column, and those rows."""
+    used = np.delete(np.arange(len(whole.frame)), blank_rows(whole, [names["id"]]))
+    if debris := len(whole.frame) - len(used):
+        notes.add(f"Left out {n_rows(debris)} blank in every column.")
+    records = Columns(whole.frame.iloc[used]) if debris else whole
+    read = (name for variable in plan.variables.values() for name in variable.columns)
+    refuse_strays(records, {*names.values(), *read})
+    return used, records
 
 
 def _grid(columns: Columns, plan: Plan, names: Mapping[str, Any]) -> Grid:
@@ -319,6 +321,15 @@ def _described(
         scheduled=made_of([*by_wave, *early]),
         lags=plan.repeats,
     )
+
+
+def _warn_of_slips(by_person: Mapping[str, np.ndarray], notes: Notes) -> None:
+    for name, row in by_person.items():
+        if changing := int((row == DIFFERS).sum()):
+            notes.warn(
+                f"{name} changes within {changing:,} of the {len(row):,} people, so few that it "
+                "was taken as fixed. Their rows keep their own values: check them for slips."
+            )
 
 
 def _warn_of_a_stray_wave(grid: Grid, due: np.ndarray, notes: Notes) -> None:

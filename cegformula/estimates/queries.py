@@ -116,23 +116,12 @@ def probability(
         risks = _through_censoring(fit, wanted, allowed)
     else:
         # Every row takes an edge of the root. Only the outcome's node knows of censoring.
-        risks = groups.proportions(
-            last if last in answered else 0,
-            lambda cells: matches(wanted, cells.codes),
-            lambda cells: matches(allowed, cells.codes) - 1,
-            1,
-        )
+        risks = _proportion(groups, last if last in answered else 0, wanted, allowed)
     own = Figures.of(risks, alpha)[0]
     if not np.isnan(own.mean) and (timed or groups.basis != "conditional"):
-        mean, se, lower, upper, events, n = map(
-            float, (own.mean, own.se, own.lower, own.upper, own.count, own.n)
-        )
-        description = f"P({words}): {count(events)} of {n_rows(n)}"
-        if not fit.design.is_simple:
-            description += ", allowing for the design"
         if timed:
             notes.append("The estimate allows for those who were censored, and the counts don't.")
-        return Estimate(mean, se, lower, upper, description, tuple(notes), alpha)
+        return _of_own_rows(fit, own, words, notes, alpha)
     if fit is not predictor.fit:
         raise CEGError(
             f"No recorded row meets the condition, and the model can't predict by {tree.names[0]}, "
@@ -153,6 +142,23 @@ def probability(
     se, lower, upper = query.spread(paths, alpha).tolist()
     mean = float(query.share(paths)[0])
     return Estimate(mean, se, lower, upper, f"P({words}){kind}", tuple(notes), alpha)
+
+
+def _proportion(groups: Groups, node: int, wanted: Chosen, allowed: Chosen) -> Risks:
+    return groups.proportions(
+        node,
+        lambda cells: matches(wanted, cells.codes),
+        lambda cells: matches(allowed, cells.codes) - 1,
+        1,
+    )
+
+
+def _of_own_rows(fit: Fit, own: Figures, words: str, notes: list[str], alpha: float) -> Estimate:
+    description = f"P({words}): {count(float(own.count))} of {n_rows(float(own.n))}"
+    if not fit.design.is_simple:
+        description += ", allowing for the design"
+    mean, se, lower, upper = map(float, (own.mean, own.se, own.lower, own.upper))
+    return Estimate(mean, se, lower, upper, description, tuple(notes), alpha)
 
 
 def _in_words(tree: Tree, selector: Selector, by_horizon: str) -> str:
