@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import cegformula as cf
-from cegformula.data.thresholds import PROPORTIONS, candidates
+from cegformula.data.cut_points import PROPORTIONS, candidates
 
 
 def cohort(seed, rows=5000, effect=0.2):
