@@ -138,6 +138,11 @@ class Situations:
     def n(self) -> np.ndarray:
         return self.counts.sum(axis=1)
 
+    @property
+    def sums(self) -> np.ndarray:
+        """A row for each situation of what `Outcome.score` reads."""
+        return self.counts if self.timed is None else self.timed.sums
+
     def people(self, cells: Cells) -> np.ndarray:
         """Like `counts`, in rows and not in mass, given the cells that were counted."""
         through = self.of_cell >= 0

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import unicodedata
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Collection, Hashable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import chain, combinations, groupby, pairwise, product
@@ -189,6 +189,16 @@ class Tree:
     def _find(self, variable: str, kind: str) -> int | None:
         matches = (j for j, n in enumerate(self.nodes) if (n.variable, n.kind) == (variable, kind))
         return next(matches, None)
+
+    def is_implied(self, node: int, among: Collection[int]) -> bool:
+        """Whether a miss() node says only that its variable, which is `among` some, was skipped."""
+        own = self.nodes[node]
+        plain = own.kind == "miss" and len(own.labels) <= 2 and own.gate is None
+        return plain and self.value_node(own.variable) in among
+
+    def telling(self, nodes: Sequence[int]) -> list[int]:
+        """The places in `nodes` of those that the others don't imply."""
+        return [place for place, j in enumerate(nodes) if not self.is_implied(j, nodes)]
 
     def gate_nodes(self, node: int) -> tuple[int, ...]:
         """The earlier nodes that decide whether a path meets this one."""

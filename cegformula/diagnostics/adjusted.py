@@ -37,14 +37,13 @@ def with_interactions(sample: Sample) -> Sample:
     example, stratum = sample.strata
     codes, people = sample.columns[example], sample.people
     main, room = regression.MainEffects.of(codes), people.sum()
-    variance: dict[tuple[int, ...], float] = {}
+    priors = []
     for level in (sample.response, sample.missing * 1):
         counts = sum_by(stratum, people[:, None] * np.eye(level.max() + 1)[level])
         room = min(room, people.sum() - counts.sum(axis=0).max())
-        terms, penalty = interactions.prior(main, codes, counts, _WORK)
-        for columns, own in zip(terms.crossed, 1 / penalty[terms.ends[:-1]], strict=True):
-            variance[columns] = max(own, variance.get(columns, own))
-    likeliest = sorted(variance, key=variance.__getitem__, reverse=True)
+        priors.append(interactions.prior(main, codes, counts, _WORK))
+    terms, penalty = interactions.either(*priors)
+    likeliest = [terms.crossed[i] for i in np.argsort(penalty[terms.ends[:-1]], kind="stable")]
     used = np.cumsum([terms.width(columns) for columns in likeliest])
     return replace(sample, crossed=tuple(compress(likeliest, used * _ROWS_PER_COEFFICIENT <= room)))
 

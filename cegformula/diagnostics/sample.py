@@ -14,7 +14,7 @@ from cegformula.core.tree import Tree
 from cegformula.diagnostics.stratified import tabulate
 from cegformula.incomplete.gaps import Gap
 from cegformula.stats.interactions import Terms
-from cegformula.stats.regression import MainEffects, telling_columns
+from cegformula.stats.regression import MainEffects
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,7 +49,7 @@ class Sample:
             gap.missing[records.cell],
             cells.codes[records.cell, response],
             len(tree.nodes[response].labels),
-            telling_columns(tree, nodes),
+            tree.telling(nodes),
         )
 
     @property

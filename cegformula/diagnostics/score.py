@@ -10,6 +10,7 @@ from scipy.special import chdtrc
 
 from cegformula.core.counts import sum_by
 from cegformula.core.design import Design
+from cegformula.core.scores import log_mean
 from cegformula.diagnostics.linearised import LinearisedScore
 
 _PRIOR_VARIANCE = 0.5  # of each level's shift, so that a log odds ratio has unit variance
@@ -85,7 +86,7 @@ class Score:
         against = [self._log_evidence()]
         if self.group.any():
             against.append(self.pooled()._log_evidence())
-        return float(np.log(len(against)) - np.logaddexp.reduce(against))
+        return -float(log_mean(np.array(against)))
 
     def _statistic(self) -> tuple[float, int]:
         variances, axes = np.linalg.eigh(self.covariance)

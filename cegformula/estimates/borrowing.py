@@ -149,7 +149,7 @@ class Borrowed:
 
 def _affordable_columns(tree: Tree, table: Situations) -> list[int]:
     """The parents that the working model reads: all, unless the node has very many levels."""
-    columns = regression.telling_columns(tree, table.parents)
+    columns = tree.telling(table.parents)
     widths = {c: len(tree.nodes[table.parents[c]].labels) + 1 for c in columns}
     free = table.counts.shape[1] - 1
     while (1 + sum(widths.values())) * free > regression.MOST_COEFFICIENTS:

@@ -13,7 +13,6 @@ from cegformula.core.outcome import Arms, Response
 from cegformula.core.tree import matches
 from cegformula.errors import CEGError
 from cegformula.estimates.exposure import Estimand
-from cegformula.stats import regression
 
 # A smaller cell's own rows understate its variance, by up to all of it, so a model stands in.
 LARGE_CELL = 30
@@ -74,7 +73,7 @@ class Strata:
             )
         confounders = codes[:, list(asked.adjusted)]
         example, stratum = distinct(confounders)
-        telling = regression.telling_columns(asked.fit.tree, asked.adjusted)
+        telling = asked.fit.tree.telling(asked.adjusted)
         self.codes, self.stratum = confounders[example][:, telling], stratum[self.records.cell]
         self.cell = self.arm * len(example) + self.stratum
         self.mass = self.total(self.design.mass)

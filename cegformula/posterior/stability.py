@@ -15,16 +15,14 @@ from cegformula.core.progress import showing, track
 from cegformula.core.rules import constraints
 from cegformula.core.splits import Splits
 from cegformula.core.staging import Fit, StagedNode
-from cegformula.errors import LimitError, check_whole
 from cegformula.posterior.averaging.weighing import against_one_stage, evidence_at
-from cegformula.search.comparison import stages_as_paths
+from cegformula.search.comparison import MOST_NEAR, check_top, stages_as_paths
 from cegformula.search.evidence import Evidence
 from cegformula.search.node import from_splits
 from cegformula.search.splits import find_splits
 from cegformula.search.splits.conditions import Conditions
 from cegformula.search.splits.rivals import Neighbourhood
 
-MOST_ALTERNATIVES = 100
 # Each resample is a search, which is slower the more leaves it finds. A share's standard error is
 # at most 0.05 with the most resamples, and 0.1 with the fewest.
 _LEAVES_IN_ALL, _FEWEST_RESAMPLES, _MOST_RESAMPLES = 600, 25, 100
@@ -36,11 +34,7 @@ def alternatives(fit: Fit, node: int, top: int) -> pd.DataFrame:
     Both logs are positive where they favour the selected staging. `adjusted_log_bf` is its lead
     in the score that the search uses, which charges for each split, and gives the order.
     """
-    check_whole("top", top, 1)
-    if top > MOST_ALTERNATIVES:
-        raise LimitError(
-            f"top={top:,} is too many for {fit.tree.names[node]}: use at most {MOST_ALTERNATIVES}."
-        )
+    check_top(top, MOST_NEAR, fit.tree.names[node])
     tree, staged, table = fit.tree, fit.nodes[node], situations(fit.tree, fit.cells, node)
     assert staged.splits is not None
     evidence = evidence_at(fit, table, fit.options.score)

@@ -2,10 +2,7 @@
 
 from __future__ import annotations
 
-import ast
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import suppress
-from itertools import product
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import pandas as pd
@@ -13,7 +10,8 @@ import pandas as pd
 from cegformula.data.values import code_key
 from cegformula.errors import DataError
 from cegformula.formula import Scope, parse
-from cegformula.formula.expression import Expression, argument_of, as_list
+from cegformula.formula.conditions import compared
+from cegformula.formula.expression import Expression
 from cegformula.formula.terms import Term
 from cegformula.formula.tokens import Token, split
 
@@ -93,21 +91,10 @@ def _check_levels(expression: Expression, column: str, levels: Sequence[Any]) ->
 
 def _check_comparisons(expression: Expression, labels: Mapping[str, Mapping[Any, str]]) -> None:
     """In x %in% c(1, 2), a value that has a label would match no row."""
-    for column, constant in _comparisons(expression):
+    for column, _, constant in compared(expression):
         known = labels.get(column, {})
         if constant in list(known) and code_key(constant) not in map(code_key, known.values()):
             raise DataError(
                 f"{column} is labelled, so compare it with its labels: write "
                 f"{known[constant]!r} for {constant!r}. {_ZAP}"
             )
-
-
-def _comparisons(expression: Expression) -> Iterator[tuple[str, Any]]:
-    """Each column that is compared with a constant, and that constant."""
-    for node in ast.walk(expression.tree):
-        if isinstance(node, ast.Compare):
-            sides = [node.left, *node.comparators]
-            columns = [name for side in sides if (name := argument_of("Q", side))]
-            for side in sides:
-                with suppress(ValueError):
-                    yield from product(columns, as_list(ast.literal_eval(side)))

@@ -26,7 +26,8 @@ from cegformula.search.order import DECIMALS
 from cegformula.search.parents import ParentChooser
 from cegformula.search.splits.rivals import Neighbourhood
 
-MOST_ALTERNATIVES = 25_000
+# Limits on `top`: where every staging is ranked, and where only those near the selected one are.
+MOST_ALTERNATIVES, MOST_NEAR = 25_000, 100
 
 Stages = list[list[Path]]
 
@@ -60,13 +61,9 @@ def staging_paths(fit: Fit) -> dict[str, Stages]:
 
 def alternatives(fit: Fit, node: int, top: int) -> pd.DataFrame:
     """A node's best stagings. `log_bf` is positive where it favours the selected one."""
-    check_whole("top", top, 1)
     staged = fit.nodes[node]
-    most = MOST_ALTERNATIVES if len(staged.stage) <= QUICK_ITEMS else 100
-    if top > most:
-        raise LimitError(
-            f"top={top:,} is too many for {fit.tree.names[node]}: use at most {most:,}."
-        )
+    most = MOST_ALTERNATIVES if len(staged.stage) <= QUICK_ITEMS else MOST_NEAR
+    check_top(top, most, fit.tree.names[node])
     search = Alternatives(staged)
     with showing(fit.options.progress):
         ranked, total = search.ranked(top), search.log_total()
@@ -81,6 +78,12 @@ def alternatives(fit: Fit, node: int, top: int) -> pd.DataFrame:
         for score, stage in ranked
     ]
     return pd.DataFrame(rows, columns=["staging", "log_bf", "probability", "selected"])
+
+
+def check_top(top: int, most: int, name: str) -> None:
+    check_whole("top", top, 1)
+    if top > most:
+        raise LimitError(f"top={top:,} is too many for {name}: use at most {most:,}.")
 
 
 def orders(fit: Fit) -> pd.DataFrame:

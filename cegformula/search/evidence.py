@@ -48,13 +48,12 @@ class Evidence:
         Where `cells` holds expected counts, `completed` has the imputations that they average.
         """
         outcome = cells.outcome_at(table.node)
-        sums = _sums(cells, table, table.of_cell) if outcome.is_timed else table.counts
-        evidence = cls(sums, outcome, discount=_discount(cells, table, completed))
+        evidence = cls(table.sums, outcome, discount=_discount(cells, table, completed))
         if score != "bayes":
             return replace(evidence, cost=parameter_cost(score, cells.total))
         if prior is None or outcome.is_timed:
             return evidence
-        return replace(evidence, sums=np.hstack([sums, prior]), prior_columns=True)
+        return replace(evidence, sums=np.hstack([table.sums, prior]), prior_columns=True)
 
     def score(self, sums: np.ndarray, effect: np.ndarray | None = None) -> np.ndarray:
         """The score of each set as one stage, with its data divided by a design `effect`."""
@@ -103,8 +102,9 @@ class Evidence:
         return self.sums.sum(axis=0)[: self.sums.shape[1] // (1 + self.prior_columns)]
 
 
-def _sums(cells: Cells, table: Situations, of_cell: np.ndarray) -> np.ndarray:
-    """The outcome's sums in each situation, given each cell's situation or -1."""
+def _sums(cells: Cells, table: Situations) -> np.ndarray:
+    """The outcome's sums in each situation of a table that was counted on other cells."""
+    of_cell = np.where(cells.codes[:, table.node] >= 0, table.locate(cells.codes), -1)
     records = cells.records
     through = np.flatnonzero((of_cell >= 0)[records.cell])
     cell, mass = records.cell[through], records.design.mass[through]
@@ -131,7 +131,7 @@ def _design_effects(cells: Cells, table: Situations) -> DesignEffects:
     outcome = records.outcome if table.node == cells.codes.shape[1] - 1 else Level()
     codes, edges = cells.codes[:, : table.node + 1], table.counts.shape[1]
     shares = outcome.shares(codes, records.cell, records.design.mass, edges)
-    likelihood = Evidence(_sums(cells, table, table.of_cell), outcome, cost=0)
+    likelihood = Evidence(table.sums, outcome, cost=0)
     situation = table.of_cell[records.cell]
     return DesignEffects.of(records.design, situation, shares, likelihood.between)
 
@@ -150,11 +150,7 @@ class _Imputed:
 
     @classmethod
     def of(cls, completed: Sequence[Cells], table: Situations) -> _Imputed:
-        each = [
-            _sums(own, table, np.where(own.codes[:, table.node] >= 0, table.locate(own.codes), -1))
-            for own in completed
-        ]
-        sums = np.stack(each, axis=1)
+        sums = np.stack([_sums(own, table) for own in completed], axis=1)
         likelihood = Evidence(sums.mean(axis=1), completed[0].outcome_at(table.node), cost=0)
         total = likelihood.sums.sum(axis=0)
         parameters = likelihood.score(total) - replace(likelihood, cost=1).score(total)

@@ -6,6 +6,7 @@ from typing import Any
 
 from cegformula.core.splits import Split, possible_codes
 from cegformula.core.tree import Tree
+from cegformula.storage.checks import require
 
 
 def to_json(part: Split | int) -> Any:
@@ -22,7 +23,6 @@ def from_json(saved: Any, tree: Tree, parents: tuple[int, ...], stages: int) -> 
     node = parents[parents.index(saved["node"])]
     possible, cost = possible_codes(tree, node), float(saved["cost"])
     codes = frozenset(map(int, saved["codes"]))
-    if not (codes and codes < possible and 0 <= cost < 1e100):
-        raise ValueError("splits")
+    require(codes and codes < possible and 0 <= cost < 1e100, "splits")
     first, second = (from_json(side, tree, parents, stages) for side in saved["sides"])
     return Split(node, (codes, possible - codes), (first, second), cost)

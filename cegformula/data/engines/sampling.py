@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from cegformula.core.survey import DesignNames
-from cegformula.data.engines.expressions import Translator
+from cegformula.data.engines.screening import weight_column
 from cegformula.data.engines.transfer import collect
 from cegformula.data.frames import Table
 from cegformula.data.notes import Notes
@@ -84,12 +84,7 @@ class EngineDesign:
 
 def _weight(name: str, rows: Any, plain: Mapping[str, str]) -> tuple[Any, float]:
     """The checked weights over the heaviest, and that."""
-    schema = rows.collect_schema()
-    if not (dtype := schema[plain[name]]).is_numeric():
-        raise DataError(f"weights ({name}) holds {dtype}. Cast it to numbers.")
-    column = Translator(plain, schema, {}).column(name)
-    value = column.expression
-    sound = column.known & (value >= 0) & (value < math.inf)
+    value, sound = weight_column("weights", name, plain, rows.collect_schema())
     checked = nw.when(sound).then(value).otherwise(nw.lit(math.inf))
     heaviest = collect(rows.select(w=checked).select(nw.col("w").max()))["w"].to_numpy(float)
     if np.isinf(heaviest).any():

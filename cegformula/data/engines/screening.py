@@ -35,15 +35,8 @@ class Weights:
     def of(cls, name: str | None, plain: Mapping[str, str], schema: Any) -> Weights:
         if name is None:
             return cls(None, nw.lit(1.0, nw.Float64), {})
-        if name not in plain:
-            raise DataError(no_column(name, list(plain)))
-        dtype = schema[plain[name]]
-        if not dtype.is_numeric():
-            raise DataError(f"freq_weights ({name}) holds {dtype}. Cast it to numbers.")
-        column = Translator(plain, schema, {}).column(name)
-        value = column.expression
-        sound = column.known & (value >= 0) & (value < math.inf)
-        if not dtype.is_integer():
+        value, sound = weight_column("freq_weights", name, plain, schema)
+        if not schema[plain[name]].is_integer():
             sound &= (value - value.round(0)).abs() <= ROUNDING
         return cls(
             name, value, {"kind": nw.when(sound).then(nw.lit(_WHOLE)).otherwise(nw.lit(_BAD))}
@@ -57,6 +50,19 @@ class Weights:
             bad = rows.filter(self.keys["kind"] == _BAD).select(w=self.value)
             check_counts(collect(bad.head(100_000))["w"].rename(self.name))
         return check_counts(groups["w"].round().rename(self.name))
+
+
+def weight_column(
+    argument: str, name: str, plain: Mapping[str, str], schema: Any
+) -> tuple[Any, Any]:
+    """An argument's column as floats, and the test for those that are finite and not negative."""
+    if name not in plain:
+        raise DataError(no_column(name, list(plain)))
+    if not (dtype := schema[plain[name]]).is_numeric():
+        raise DataError(f"{argument} ({name}) holds {dtype}. Cast it to numbers.")
+    column = Translator(plain, schema, {}).column(name)
+    value = column.expression
+    return value, column.known & (value >= 0) & (value < math.inf)
 
 
 def find_debris(rows: Any, plain: Mapping[str, str], weighted: bool, notes: Notes) -> Any:

@@ -58,7 +58,7 @@ class Conditions:
         self.codes: list[list[int]] = []
         answers, blocks, ways = [], [], []
         for j, column in zip(table.parents, table.codes.T, strict=True):
-            if _is_implied(tree, j, table.parents):
+            if tree.is_implied(j, table.parents):
                 continue
             slot = np.subtract(column, SKIPPED, dtype=np.intp)
             seen = np.bincount(slot).nonzero()[0]
@@ -203,13 +203,6 @@ def _log_ways(answers: int, ordered: bool, cuts_tried: int) -> np.ndarray:
         return np.log(np.maximum(thresholds, 1))
     others = np.maximum(others, 1)
     return np.tile(others * math.log(2) + np.log1p(-(0.5**others)), (2, 1))
-
-
-def _is_implied(tree: Tree, node: int, past: tuple[int, ...]) -> bool:
-    """Whether a miss() node says no more than that its variable's own node was skipped."""
-    own = tree.nodes[node]
-    plain = own.kind == "miss" and len(own.labels) == 2 and own.gate is None
-    return plain and tree.value_node(own.variable) in past
 
 
 @cache
