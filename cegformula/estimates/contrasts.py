@@ -57,7 +57,8 @@ def support(asked: Estimand, risks: Standardised) -> Iterator[str]:
         (share, words), *others = ((percent(p), arm) for p, arm in shares if p)
         lacks = [f"{share}% are in strata with no row of {words}"]
         lacks += [f"{share}% with none of {words}" for share, words in others]
-        fate = "Such strata add nothing" if risks.common else "A logistic model fills them"
+        is_dropped = risks.common and not risks.within
+        fate = "Such strata add nothing" if is_dropped else "A logistic model fills them"
         yield f"Of the rows, {series(lacks)}. {fate}."
     elif asked.adjusted:
         yield f"Each of the {risks.strata:,} strata has both exposed and unexposed rows."
@@ -66,6 +67,9 @@ def support(asked: Estimand, risks: Standardised) -> Iterator[str]:
             f"The search chose the exposure's cut points from {choices}, which tends to enlarge "
             "the estimate. The interval is widened for that."
         )
+    if risks.common:
+        method = "Firth's logistic regression" if risks.within else "Mantel and Haenszel's method"
+        yield f"Estimated by {method}."
     if risks.within:
         yield f"Also adjusted within the bins of {', '.join(risks.within)}, by a smooth curve."
     if coarse := ", ".join(name for name in asked.binned if name not in asked.fit.sliced):

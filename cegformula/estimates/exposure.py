@@ -24,7 +24,7 @@ SCALES = {
     "difference": "Risk difference",
     "ratio": "Risk ratio",
     "odds_ratio": "Marginal odds ratio",
-    CONDITIONAL: "Conditional (Mantel-Haenszel) odds ratio",
+    CONDITIONAL: "Conditional odds ratio",
 }
 
 
@@ -218,7 +218,7 @@ def check_answerable(fit: Fit, scale: str, caller: str) -> None:
     check_choice("scale", scale, tuple(SCALES))
     if scale == CONDITIONAL and fit.is_timed:
         raise CEGError(
-            "Mantel and Haenszel's odds ratio counts each row as a case or not, which a censored "
+            "The conditional odds ratio counts each row as a case or not, which a censored "
             'row is neither. Use scale="difference", scale="ratio" or scale="odds_ratio".'
         )
 

@@ -29,7 +29,6 @@ from cegformula.estimates.working_model import Fitted, WorkingModel
 from cegformula.incomplete.imputations import Completed
 from cegformula.stats.mantel_haenszel import CommonOddsRatio
 from cegformula.stats.pooling import pool
-from cegformula.stats.splines import linear_spline
 
 
 @dataclass(frozen=True, eq=False)
@@ -93,7 +92,7 @@ class Standardiser:
         design, compared, response = strata.design, strata.compared, strata.response
         model = Fitted(np.zeros((len(compared), len(strata.cell))))
         modelled = ~strata.large[compared].all(axis=1) | bool(self._within)
-        common = _common_odds_ratios(strata) if self.asked.scale == CONDITIONAL else ()
+        common = self._odds_ratios(strata) if self.asked.scale == CONDITIONAL else ()
         if modelled.any() and not common:
             model = self._model.fit(strata)
         residual = response.value - model.own
@@ -126,6 +125,26 @@ class Standardiser:
             common,
         )
 
+    def _odds_ratios(self, strata: Strata) -> tuple[CommonOddsRatio, ...]:
+        """Mantel and Haenszel's, which can't adjust within bins. There a regression takes over."""
+        *arms, last = strata.compared
+        if not (strata.mass[arms] * strata.mass[last]).any():
+            raise CEGError(
+                "No stratum has both exposed and unexposed rows, so there is no odds ratio within "
+                "strata. Name fewer nodes in adjust=, or merge their levels."
+            )
+        case, found = strata.response.value == 1, []
+        regressed = self._model.log_odds_ratios(strata) if self._within else None
+        for place, arm in enumerate(arms):
+            both = np.flatnonzero((strata.arm == arm) | (strata.arm == last))
+            exposed, design = strata.arm[both] == arm, strata.design.take(both)
+            own = CommonOddsRatio.of(strata.stratum[both], exposed, case[both], design)
+            # An arm with no cases, or only cases, keeps its ratio of 0 or infinity.
+            if regressed and np.bincount(2 * exposed + case[both], minlength=4).all():
+                own = replace(own, log=regressed[0][place], variance=regressed[1][place])
+            found.append(own)
+        return tuple(found)
+
     def _strata(self, table: Completed) -> Strata:
         return Strata(self.asked, table.cells, table.finer, self._missing, self._within)
 
@@ -153,22 +172,3 @@ def pooled(each: Sequence[Standardised]) -> Standardised:
         unmatched=unmatched,
         common=tuple(map(CommonOddsRatio.pooled, zip(*(one.common for one in each), strict=True))),
     )
-
-
-def _common_odds_ratios(strata: Strata) -> tuple[CommonOddsRatio, ...]:
-    *arms, last = strata.compared
-    if not (strata.mass[arms] * strata.mass[last]).any():
-        raise CEGError(
-            "No stratum has both exposed and unexposed rows, so there is no odds ratio within "
-            "strata. Name fewer nodes in adjust=, or merge their levels."
-        )
-    mass = strata.design.mass
-    splines = [linear_spline(centres, slices, mass) for slices, centres in strata.sliced.values()]
-
-    def of(arm: int) -> CommonOddsRatio:
-        both = np.flatnonzero((strata.arm == arm) | (strata.arm == last))
-        exposed, case = strata.arm[both] == arm, strata.response.value[both] == 1
-        design, curves = strata.design.take(both), [spline[both] for spline in splines]
-        return CommonOddsRatio.of(strata.stratum[both], exposed, case, design, curves)
-
-    return tuple(map(of, arms))

@@ -5,14 +5,19 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.special import expit
 
 from cegformula.core.counts import distinct, sum_by
+from cegformula.estimates.exposure import CONDITIONAL
 from cegformula.estimates.strata import Strata
-from cegformula.stats import interactions, regression
+from cegformula.stats import firth, interactions, regression
+from cegformula.stats.lookup import Lookup
 from cegformula.stats.splines import linear_spline
 
 # The penalty is lighter than for prediction, since a shrunken confounder leaves a bias.
 _LIGHTER = 0.1
+# Firth's method needs no penalty. This one only settles the indicators that are redundant.
+_ALL_BUT_FREE = 1e-4
 # The model is fitted again for each imputation, so it gets a tenth of a prediction's time.
 _WORK = 2e8
 
@@ -37,55 +42,71 @@ class Fitted:
 
 
 class WorkingModel:
-    """Its terms, their prior and its knots come from one table, and serve every imputation."""
+    """Its terms, their prior and its knots come from one table, and serve every imputation.
+
+    Later tables start from the first one's fit.
+    """
 
     def __init__(self, strata: Strata) -> None:
         example, row = distinct(strata.cell[:, None])
-        codes, present = _codes(strata, example), strata.mass[strata.mass.any(axis=1)]
+        codes, counts = _codes(strata, example), sum_by(row, _counts(strata))
+        main, present = regression.MainEffects.of(codes), strata.mass[strata.mass.any(axis=1)]
+        armless = regression.MainEffects((main.levels[0][:0], *main.levels[1:]))
         # A cell takes a row of the design for each of its slices.
         work = _WORK * len(example) / len(_rows(strata)[0])
-        main = regression.MainEffects.of(codes)
-        prior = interactions.prior(main, codes, sum_by(row, _counts(strata)), work)
+        if has_one_ratio := strata.asked.scale == CONDITIONAL:
+            plain = interactions.Terms(main, ()), np.ones(main.width)
+            prior = interactions.either(plain, interactions.prior(armless, codes, counts, work))
+        else:
+            prior = interactions.prior(main, codes, counts, work)
         if not present.all():
             # What tells of the exposure confounds an empty cell, even if faint in the outcome.
-            armless = regression.MainEffects((main.levels[0][:0], *main.levels[1:]))
             padded = np.column_stack([np.zeros(len(strata.codes), dtype=int), strata.codes])
             prior = interactions.either(prior, interactions.prior(armless, padded, present.T, work))
         self._terms, penalty = prior
-        # Each slice's row of its spline, and last that of a missing value.
+        # The row of each spline for a missing value, and then for each slice.
         self._splines = []
         for slices, centres in strata.sliced.values():
-            mass = np.bincount(slices % (len(centres) + 1), strata.design.mass, len(centres) + 1)
-            each = np.append(np.arange(len(centres)), -1)
-            self._splines.append(linear_spline(centres, each, mass))
+            mass = np.bincount(slices + 1, strata.design.mass, len(centres) + 1)
+            self._splines.append(linear_spline(centres, np.arange(-1, len(centres)), mass))
         pieces = sum(spline.shape[1] for spline in self._splines)
         self._penalty = _LIGHTER * np.append(penalty, np.ones(pieces))
+        if has_one_ratio:
+            self._penalty[: main.width] = self._penalty[len(penalty) :] = _ALL_BUT_FREE
         self._start: regression.Model | None = None
 
+    def log_odds_ratios(self, strata: Strata) -> tuple[np.ndarray, np.ndarray]:
+        """Of each arm against the last, by Firth's regression, and their variances."""
+        design, (example, row) = strata.design, _rows(strata)
+        seen, counts = self._seen(strata, example), sum_by(row, _counts(strata))
+        model, spread = firth.fit(seen, counts, self._penalty, self._start)
+        self._start = self._start or model
+        arms = np.zeros((len(self._penalty), len(strata.compared)))
+        own = self._terms.main.levels[0]
+        arms[1 : 1 + len(own)] = own[:, None] == strata.compared
+        contrasts = arms[:, :-1] - arms[:, -1:]
+        logs, leverage = model.coefficients[:, 0] @ contrasts, model.solved(contrasts)
+        if design.is_simple:
+            return logs, (contrasts * leverage).sum(axis=0)
+        risk = model.probabilities(seen)[row, 1]
+        # A person's own weight in the fit makes the residual too small.
+        hat = design.mass / design.people * risk * (1 - risk) * spread[row]
+        residual = (strata.response.value - risk) / np.sqrt(np.maximum(1 - hat, 1e-6))
+        sampled = design.covariance((seen @ leverage)[row] * residual[:, None]).diagonal()
+        return logs, sampled + self._penalty @ leverage**2
+
     def fit(self, strata: Strata) -> Fitted:
-        """Later tables start from the first one's fit."""
         mass, penalty = strata.design.mass, self._penalty
         example, row = _rows(strata)
-        # The terms are worked out for each cell, which has a row for each of its slices.
-        first, cell = distinct(strata.cell[example, None])
-        columns = [self._terms.design(_codes(strata, example[first])).T.take(cell, axis=1)]
-        for spline, (slices, _) in zip(self._splines, strata.sliced.values(), strict=True):
-            columns.append(spline.T.take(slices[example], axis=1))
-        seen = np.vstack(columns).T
-        curves = seen[:, self._terms.ends[-1] :]
+        seen = self._seen(strata, example)
         model = regression.fit(seen, sum_by(row, _counts(strata)), penalty, self._start)
-        if self._start is None:
-            self._start = model
-        of_cells, of_curves = np.split(model.coefficients, [self._terms.ends[-1]])
-        stratum, within = strata.stratum[example], curves @ of_curves
-        risks, gradients = [], []
+        self._start = self._start or model
+        risks, gradients, stratum = [], [], strata.stratum[example]
         for arm, weight in zip(strata.compared, strata.weight, strict=True):
-            design = self._terms.design(np.insert(strata.codes, 0, arm, axis=1))
-            risk = regression.edge_probabilities((design @ of_cells)[stratum] + within)[:, 1]
+            design = self._design(strata, example, np.insert(strata.codes, 0, arm, axis=1), stratum)
+            risk = expit(design @ model.coefficients[:, 0])
             unmatched = np.bincount(row, mass * (1 / mass.sum() - weight)) * risk * (1 - risk)
-            gradients.append(
-                np.append(np.bincount(stratum, unmatched) @ design, unmatched @ curves)
-            )
+            gradients.append((unmatched[None] @ design)[0])
             risks.append(risk[row])
         covariance = model.solved(np.eye(len(penalty)))
         leverage = covariance @ np.transpose(gradients)
@@ -93,11 +114,22 @@ class WorkingModel:
         people = strata.design.people.sum()
         return Fitted(
             np.array(risks),
-            model.probabilities(seen)[row, 1],
+            expit(seen @ model.coefficients[:, 0])[row],
             (seen @ leverage)[row].T,
             np.sqrt(people / max(people - parameters, 1)) if strata.codes.size else 1.0,
             (penalty[1:] * leverage[1:].T) @ leverage[1:],
         )
+
+    def _seen(self, strata: Strata, example: np.ndarray) -> Lookup:
+        first, cell = distinct(strata.cell[example, None])
+        return self._design(strata, example, _codes(strata, example[first]), cell)
+
+    def _design(
+        self, strata: Strata, example: np.ndarray, codes: np.ndarray, row: np.ndarray
+    ) -> Lookup:
+        """The terms at each example's row of codes, and the splines at its own slices."""
+        slices = (own[example].astype(np.intp) + 1 for own, _ in strata.sliced.values())
+        return Lookup([self._terms.design(codes), *self._splines], [row, *slices])
 
 
 def _counts(strata: Strata) -> np.ndarray:

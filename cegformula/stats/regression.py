@@ -17,6 +17,7 @@ from scipy.linalg import cholesky, lapack
 
 from cegformula.core.tree import Tree
 from cegformula.errors import LimitError, warn
+from cegformula.stats.lookup import Lookup
 
 # The precision of each coefficient's normal prior. Two levels differ by a log odds ratio of sd 2.
 PENALTY = 0.5
@@ -32,7 +33,7 @@ _SAFE_STEP = 2.0
 # Up to so many, a new information matrix costs less than the steps that it saves.
 _FEW_COEFFICIENTS = 20
 
-Design: TypeAlias = np.ndarray | sparse.csr_array
+Design: TypeAlias = np.ndarray | sparse.csr_array | Lookup
 
 
 @dataclass(frozen=True, eq=False)
@@ -116,7 +117,7 @@ def design(codes: np.ndarray) -> np.ndarray:
 
 
 def fit(
-    design: np.ndarray,
+    design: np.ndarray | Lookup,
     counts: np.ndarray,
     penalty: Any = PENALTY,
     start: np.ndarray | Model | None = None,
@@ -165,7 +166,7 @@ def climb(
     for _ in range(_MOST_STEPS):
         fitted = np.exp(logs)
         model = kept or Model.of(coefficients, information(design, n, fitted, penalty))
-        gradient = design.T @ ((counts - n[:, None] * fitted) @ basis)
+        gradient = (((counts - n[:, None] * fitted) @ basis).T @ design).T
         gradient -= ridge[:, None] * coefficients
         step = model.solved(gradient.T.ravel()).reshape(gradient.T.shape).T
         gain = (step * gradient).sum()
@@ -208,12 +209,14 @@ def information(
     """The penalised information in `n` rows of each design row, at their fitted probabilities."""
     ridge = np.tile(_ridge(design, penalty), fitted.shape[1] - 1)
     total = np.diag(ridge)
+    if isinstance(design, Lookup):  # which serves two edges only
+        return total + design.gram(n * fitted[:, 0] * fitted[:, 1])
     for part, block in blocks(design, len(ridge)):
         total += _likelihood_information(block, n[part], fitted[part])
     return total
 
 
-def blocks(design: Design, width: int) -> Iterator[tuple[slice, np.ndarray]]:
+def blocks(design: np.ndarray | sparse.csr_array, width: int) -> Iterator[tuple[slice, np.ndarray]]:
     """A design as dense matrices, of as many rows as there is room for at some width."""
     size = max(2 * width, _VALUES_AT_ONCE // max(1, width))
     for start in range(0, design.shape[0], size):

@@ -220,19 +220,21 @@ def _standardisation(effects: ExposureEffects) -> Iterator[str]:
 
 
 def _stratification(effects: ExposureEffects) -> Iterator[str]:
-    if names := effects.asked.confounders:
+    names, within = effects.asked.confounders, effects.main.risks.within
+    if within:
+        yield (
+            f"The odds ratio of {effects.node} came from Firth's logistic regression on "
+            f"{series(names)}, with a linear spline in {series(within)}. Any interactions of the "
+            "confounders were shrunk by a normal prior."
+        )
+    elif names:
         yield (
             f"The odds ratio of {effects.node} was Mantel and Haenszel's, in strata of "
             f"{series(names)}."
         )
     else:
         yield f"The odds ratio of {effects.node} was not adjusted."
-    if within := effects.main.risks.within:
-        yield (
-            f"To adjust for {series(within)} within the bins, each pair of a case and a control "
-            "in a stratum was weighted by a linear spline."
-        )
-    if within or not effects.asked.fit.design.is_simple:
+    if not effects.asked.fit.design.is_simple:
         yield "Its variance was found by linearisation."
-    else:
+    elif not within:
         yield "Its variance was that of Robins, Breslow and Greenland."
