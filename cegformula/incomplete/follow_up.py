@@ -13,6 +13,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -24,7 +25,7 @@ from cegformula.incomplete.chain import Chain
 from cegformula.incomplete.filler import Filler, Models
 from cegformula.incomplete.noise import Noise, dealt
 from cegformula.incomplete.rows import Rows
-from cegformula.incomplete.sampler import Completed, Sampler
+from cegformula.incomplete.sampler import Completed, Filled, Sampler
 from cegformula.incomplete.shifts import Shift
 
 # A time is drawn as one of so many slices, and then within it. More would only make more records.
@@ -66,27 +67,36 @@ class _Turn:
     models: Models
 
 
-class TimedSampler(Sampler):
-    """For cells that lack some outcomes of a censored node."""
+@dataclass(frozen=True, eq=False)
+class TimedSampler:
+    """Draws a censored node's missing outcomes into the tables of a sampler of its `predictors`."""
 
-    _is_listed = False
+    predictors: Sampler
+
+    @property
+    def m(self) -> int:
+        return self.predictors.m
+
+    def fill(self, codes: np.ndarray, **known: Any) -> Iterator[Filled]:
+        """New rows get their predictors alone."""
+        return self.predictors.fill(codes, **known)
 
     def tables(self, shifts: Sequence[Shift]) -> list[Completed]:
         return [self._completed(rows) for rows in self._observed(shifts, self.m)]
 
     def average(self, m: int) -> Completed:
-        total = Rows.stacked(list(self._observed((), m))).merged()
-        return self._completed(replace(total, people=total.people / min(m, self.m)))
+        return self._completed(Rows.mean(list(self._observed((), m))))
 
     def _observed(self, shifts: Sequence[Shift], m: int) -> Iterator[Rows]:
         """Each imputation's rows as they would be seen, with their steps in a last column."""
-        filler, last = self._of_outcomes, self._columns.nodes - 1
-        moved = self._filler.units.lacking[:, [shift.node for shift in shifts]].sum(axis=1) > 0
-        noises = (Noise(stream(self.seed, use), self.m).turns() for use in ("shift", "times"))
+        filler, last, predictors = self._of_outcomes, self._last, self.predictors
+        moved = predictors.filler.units.lacking[:, [shift.node for shift in shifts]].sum(axis=1) > 0
+        streams = (stream(predictors.seed, use) for use in ("shift", "times"))
+        noises = (Noise(rng, self.m).turns() for rng in streams)
         for turn, (_, models), noise, timing in zip(
-            self._turns[:m], self._run.draws, *noises, strict=False
+            self._turns[:m], predictors.run.draws, *noises, strict=False
         ):
-            rows = self._filler.shifted(turn.waiting, models, shifts, noise)
+            rows = predictors.filler.shifted(turn.waiting, models, shifts, noise)
             asked, others = rows.parted(self._gaps[rows.unit])
             drawn = turn.drawn
             if (stale := moved[asked.unit]).any():
@@ -99,22 +109,23 @@ class TimedSampler(Sampler):
             )
             rows = Rows.stacked([others, drawn])
             state = rows.values[len(others) :, last]
-            ends = np.where(state > NO_EVENT, ends, _censored(self.records).last_step)
+            ends = np.where(state > NO_EVENT, ends, self._outcome.last_step)
             state[(leaves < ends) & (state > NO_EVENT)] = NO_EVENT
             rows.values[:, _EVENT] = np.append(self._step[others.unit], np.minimum(ends, leaves))
             yield replace(rows, values=rows.values[:, :_CENSORING])
 
     @cached_property
     def _turns(self) -> list[_Turn]:
-        filler, rng, turns = self._of_outcomes, stream(self.seed, "outcomes"), list[_Turn]()
-        for (rows, _), noise in zip(self._run.draws, Noise(rng, self.m).turns(), strict=True):
-            if self._filler.steps or not turns:
+        filler, predictors, turns = self._of_outcomes, self.predictors, list[_Turn]()
+        rng = stream(predictors.seed, "outcomes")
+        for (rows, _), noise in zip(predictors.run.draws, Noise(rng, self.m).turns(), strict=True):
+            if predictors.filler.steps or not turns:
                 asked, others = self._widened(rows).parted(self._gaps[rows.unit])
                 known, chances = self._uncensored(asked, others)
             own = dealt(asked, _CENSORING, chances, filler.units.people, noise)
             start = Rows.stacked([known, own])
             if not turns:
-                chain = Chain(filler, self.records.design, rng, start)
+                chain = Chain(filler, predictors.records.design, rng, start)
             drawn, models = chain.refilled(start, noise)
             drawn = drawn.parted(self._gaps[drawn.unit])[0]
             turns.append(_Turn(Rows.stacked([others, own]), drawn, models))
@@ -122,10 +133,10 @@ class TimedSampler(Sampler):
 
     def _uncensored(self, asked: Rows, others: Rows) -> tuple[Rows, np.ndarray]:
         """The rows whose state is known, weighted, and each asked row's chances of censoring."""
-        seen = others.parted(others.values[:, self._columns.nodes - 1] >= 0)[0]
-        records = super()._records_of(seen)
+        seen = others.parted(others.values[:, self._last] >= 0)[0]
+        records = self.predictors.records_of(seen)
         outcome, mass = _censored(records), records.design.mass
-        codes = Rows.stacked([seen, asked]).values[:, : self._columns.nodes]
+        codes = Rows.stacked([seen, asked]).values[:, : self._last + 1]
         stratum = outcome.strata(codes, np.arange(len(seen)), mass, _DECISIVE)
         table = outcome.life_table(codes[: len(seen), -1], mass, stratum[: len(seen)])
         weight, loss = table.censoring()
@@ -140,22 +151,15 @@ class TimedSampler(Sampler):
         return seen.take(known, people[known]), chances[stratum[len(seen) :]]
 
     def _widened(self, rows: Rows) -> Rows:
-        has_event = rows.values[:, self._columns.nodes - 1] > NO_EVENT
+        has_event = rows.values[:, self._last] > NO_EVENT
         slices = np.full((len(rows), 2), SKIPPED, dtype=rows.values.dtype)
         slices[has_event, _EVENT] = self._events.of(self._step[rows.unit[has_event]])
         return replace(rows, values=np.hstack([rows.values, slices]))
 
     @cached_property
-    def _filler(self) -> Filler:
-        """Of the predictors."""
-        filler = self._whole
-        values = filler.units.values.copy()
-        values[self._gaps, self._columns.nodes - 1] = NO_EVENT
-        return replace(filler, units=replace(filler.units, values=values))
-
-    @cached_property
     def _of_outcomes(self) -> Filler:
-        filler, columns = self._whole, self._whole.columns
+        filler = self.predictors.whole
+        columns = filler.columns
         last, centres = columns.nodes - 1, np.arange(len(self._events), dtype=float)
         values = np.pad(np.maximum(filler.units.values, SKIPPED), ((0, 0), (0, 1)))
         values[self._gaps, last] = values[self._gaps, -1] = UNKNOWN
@@ -163,38 +167,46 @@ class TimedSampler(Sampler):
             columns, binned=(*columns.binned, last), centres=(*columns.centres, centres)
         )
         # The cumulative hazards, which follow the weight, are of the outcome itself.
-        units, first = filler.units, int(self._auxiliary[:, 0].std() > 1e-9)
+        units, first = filler.units, int(self.predictors.auxiliary[:, 0].std() > 1e-9)
         units = replace(units, values=values, auxiliary=units.auxiliary[:, :first])
         return replace(filler, columns=timed, units=units)
 
-    @cached_property
-    def _whole(self) -> Filler:
-        return self._new_filler()
+    @property
+    def _last(self) -> int:
+        return len(self.predictors.tree.nodes) - 1
+
+    @property
+    def _outcome(self) -> Censored:
+        return _censored(self.predictors.records)
+
+    @property
+    def _edge(self) -> np.ndarray:
+        """Of each record, at the last node."""
+        return self.predictors.cells.codes[self.predictors.records.cell, -1]
 
     @property
     def _gaps(self) -> np.ndarray:
         """The units that lack their outcome."""
-        return self._whole.units.lacking[:, self._columns.nodes - 1]
+        return self.predictors.whole.units.lacking[:, self._last]
 
     @cached_property
     def _step(self) -> np.ndarray:
         """Of each unit."""
-        return self.records.steps[self._whole.units.record]
+        return self._outcome.step[self.predictors.whole.units.record]
 
     @cached_property
     def _events(self) -> _Slices:
-        outcome, edge = _censored(self.records), self.cells.codes[self.records.cell, -1]
-        return _Slices(outcome.step[edge > NO_EVENT], outcome.last_step)
+        return _Slices(self._outcome.step[self._edge > NO_EVENT], self._outcome.last_step)
 
     @cached_property
     def _losses(self) -> _Slices:
-        outcome, edge = _censored(self.records), self.cells.codes[self.records.cell, -1]
-        return _Slices(outcome.step[outcome.lost(edge)], outcome.last_step)
+        return _Slices(self._outcome.step[self._outcome.lost(self._edge)], self._outcome.last_step)
 
-    def _records_of(self, rows: Rows) -> Records:
-        records = super()._records_of(rows)
+    def _completed(self, rows: Rows) -> Completed:
+        records = self.predictors.records_of(rows)
         step = rows.values[:, -1].astype(np.int32)
-        return replace(records, outcome=replace(_censored(records), step=step))
+        outcome = replace(_censored(records), step=step)
+        return self.predictors.completed(rows, replace(records, outcome=outcome))
 
 
 def _censored(records: Records) -> Censored:

@@ -121,9 +121,8 @@ class Imputations:
         return last_known(self.cells.codes)
 
     @cached_property
-    def _sampler(self) -> Sampler | WaveSampler:
-        lacks_times = self.cells.records.outcome.is_timed and self.lacking[:, -1].any()
-        own = (TimedSampler if lacks_times else Sampler)(
+    def _sampler(self) -> Sampler | TimedSampler | WaveSampler:
+        own = Sampler(
             self.tree,
             self.cells,
             self.finer,
@@ -133,6 +132,8 @@ class Imputations:
             self.progress,
             self.wanted,
         )
+        if self.cells.records.outcome.is_timed and self.lacking[:, -1].any():
+            return TimedSampler(replace(own, draws_outcome=False))
         return own if panel_of(self.cells) is None else WaveSampler(own)
 
 

@@ -145,6 +145,12 @@ class Rows:
             np.concatenate([part.people for part in parts]),
         )
 
+    @classmethod
+    def mean(cls, fillings: Sequence[Rows]) -> Rows:
+        """The average of several fillings of the same units."""
+        total = cls.stacked(fillings).merged()
+        return replace(total, people=total.people / len(fillings))
+
     def take(self, row: np.ndarray, people: np.ndarray | None = None) -> Rows:
         """A copy of some rows, or of `people` of each."""
         people = self.people[row] if people is None else people

@@ -8,6 +8,7 @@ from functools import cached_property, partial
 
 import numpy as np
 
+from cegformula.core.censoring import NO_EVENT
 from cegformula.core.counts import Cells, Finer
 from cegformula.core.priors import Prior
 from cegformula.core.progress import showing, track
@@ -57,7 +58,7 @@ class Filled:
 
 
 @dataclass(frozen=True, eq=False)
-class _Run:
+class Run:
     """What the chain left: `mode` is there only if every completion was listed, and EM ended."""
 
     chain: Chain
@@ -67,7 +68,10 @@ class _Run:
 
 @dataclass(frozen=True, eq=False)
 class Sampler:
-    """Its fields are those of `Imputations`. Nothing is drawn until it is asked for."""
+    """Its first fields are those of `Imputations`. Nothing is drawn until it is asked for.
+
+    Unless it `draws_outcome`, a row that lacks the last node's edge takes NO_EVENT for now.
+    """
 
     tree: Tree
     cells: Cells
@@ -77,17 +81,18 @@ class Sampler:
     prior: Prior | None = None
     progress: bool | str = "auto"
     wanted: int | None = None
+    draws_outcome: bool = True
     uses_auxiliary: bool = True
 
     @cached_property
     def m(self) -> int:
         """How many imputations are drawn: enough to check the chain, even if fewer are `wanted`."""
-        affordable = _VALUES_IN_ALL // self._filler.units.values.size
+        affordable = _VALUES_IN_ALL // self.filler.units.values.size
         return max(self.wanted or min(affordable, _MOST), _FEWEST)
 
     def tables(self, shifts: Sequence[Shift]) -> list[Completed]:
         """The imputations, under some departures from MAR or none."""
-        run, filler = self._run, self._filler
+        run, filler = self.run, self.filler
         turns = Noise(stream(self.seed, "shift"), self.m).turns()
         draws = [
             filler.shifted(rows, models, shifts, noise)
@@ -95,14 +100,13 @@ class Sampler:
         ]
         if run.mode is not None:
             draws = balanced(draws, filler.shifted(*run.mode, shifts, None))
-        return [self._completed(rows) for rows in draws]
+        return [self.completed(rows) for rows in draws]
 
     def average(self, m: int) -> Completed:
         """Of the first m imputations. That of them all is exact, if every completion is listed."""
-        if m >= self.m and self._run.mode is not None:
-            return self._completed(self._run.mode[0])
-        total = Rows.stacked([rows for rows, _ in self._run.draws[:m]]).merged()
-        return self._completed(replace(total, people=total.people / min(m, self.m)))
+        if m >= self.m and self.run.mode is not None:
+            return self.completed(self.run.mode[0])
+        return self.completed(Rows.mean([rows for rows, _ in self.run.draws[:m]]))
 
     def fill(
         self,
@@ -128,12 +132,12 @@ class Sampler:
             cluster: Each row's cluster, numbered from 0. Complete rows then tell of their own.
         """
         has_auxiliary = steps is not None or log_weights is not None
-        if not has_auxiliary and self._filler.units.auxiliary.size:
+        if not has_auxiliary and self.filler.units.auxiliary.size:
             yield from self._without_auxiliary.fill(
                 codes, slices, people, shifts, m, cluster=cluster
             )
             return
-        columns = self._filler.columns
+        columns = self.filler.columns
         values = columns.values(unmasked_codes(self.tree, codes, self.hidden), slices)
         people = np.ones(len(codes)) if people is None else people.astype(float)
         numbers = np.zeros((len(codes), 0))
@@ -141,17 +145,16 @@ class Sampler:
             edge = self.cells.codes[self.records.cell, -1]
             numbers = self._standardised(auxiliary_at(self.records, edge, steps, log_weights))
         units = Units(values, people, np.arange(len(codes)), numbers, cluster).singly(_MOST_SINGLY)
-        filler, rng = replace(self._filler, units=units), stream(self.seed, "new rows")
-        run, rows, shifting = self._run, units.rows, Noise(stream(self.seed, "shift"), m).turns()
-        unseen = {s: run.chain.model(s) for s in filler.steps if s not in self._filler.steps}
+        filler, rng = replace(self.filler, units=units), stream(self.seed, "new rows")
+        run, rows, shifting = self.run, units.rows, Noise(stream(self.seed, "shift"), m).turns()
+        unseen = {s: run.chain.model(s) for s in filler.steps if s not in self.filler.steps}
         with showing(self.progress):
             for turn, noise in enumerate(track(Noise(rng, m).turns(), "Filling in the rows")):
                 models: Models = {s: own(noise) for s, own in unseen.items()}
                 models = {**run.draws[turn][1], **models}
                 sweeps = (run.chain.sweeps_between + 1) * (1 if turn else BURN_IN)
-                first, *rest = [Noise(rng)] * (0 if filler.needs_one_sweep else sweeps - 1) + [
-                    noise
-                ]
+                burn_in = 0 if filler.needs_one_sweep else sweeps - 1
+                first, *rest = [Noise(rng)] * burn_in + [noise]
                 rows, models, _ = filler.sweep(rows, partial(_kept, models), models, first)
                 for each in rest:
                     rows = filler.swept(rows, models, each)
@@ -173,7 +176,8 @@ class Sampler:
         columns, lacking = self._columns, self._recorded.lacking
         each = np.exp(np.minimum(lacking @ np.log(columns.levels), 50))
         most = max(_ALWAYS_LISTED, self._recorded.people.sum() / _PEOPLE_A_COMPLETION)
-        return self._recorded.cluster is None and bool(each.sum() <= min(most, _MOST_LISTED))
+        is_few = bool(each.sum() <= min(most, _MOST_LISTED))
+        return is_few and self.draws_outcome and self._recorded.cluster is None
 
     @cached_property
     def _columns(self) -> Columns:
@@ -184,41 +188,50 @@ class Sampler:
         records = self.records
         codes = unmasked_codes(self.tree, self.cells.codes, self.hidden)[records.cell]
         values = self._columns.values(codes, None if self.finer is None else self.finer.slices)
-        numbers = self._standardised(self._auxiliary)
+        numbers = self._standardised(self.auxiliary)
         cluster = records.design.cluster if isinstance(records.design, Survey) else None
         return Units(values, records.design.people, np.arange(len(values)), numbers, cluster)
 
     @cached_property
-    def _auxiliary(self) -> np.ndarray:
+    def auxiliary(self) -> np.ndarray:
         return auxiliary(self.records, self.cells.codes[self.records.cell, -1])
 
     def _standardised(self, numbers: np.ndarray) -> np.ndarray:
-        own = self._auxiliary
+        own = self.auxiliary
         mean = np.average(own, axis=0, weights=self.records.design.people)
         varies = (own.std(axis=0) > 1e-9) & self.uses_auxiliary
         return (numbers - mean)[:, varies] / own.std(axis=0)[varies]
 
     @cached_property
-    def _filler(self) -> Filler:
-        return self._new_filler()
+    def filler(self) -> Filler:
+        """Of the gaps that this sampler draws."""
+        if self.draws_outcome:
+            return self.whole
+        units, last = self.whole.units, self._columns.nodes - 1
+        values = units.values.copy()
+        values[units.lacking[:, last], last] = NO_EVENT
+        return replace(self.whole, units=replace(units, values=values))
 
-    def _new_filler(self) -> Filler:
+    @cached_property
+    def whole(self) -> Filler:
+        """Of all the gaps."""
         units = self._recorded if self._is_listed else self._recorded.singly(_MOST_SINGLY)
         allowed = None if self.prior is None else partial(possible, self.tree, self.prior)
         return Filler(replace(self._columns, properties=properties(self._recorded)), units, allowed)
 
     @cached_property
-    def _run(self) -> _Run:
+    def run(self) -> Run:
         with showing(self.progress):
-            chain = Chain(self._filler, self.records.design, stream(self.seed, "imputations"))
+            chain = Chain(self.filler, self.records.design, stream(self.seed, "imputations"))
             draws = chain.imputations(self.m)
-        return _Run(chain, draws, chain.expectation() if self._is_listed else None)
+        return Run(chain, draws, chain.expectation() if self._is_listed else None)
 
-    def _records_of(self, rows: Rows) -> Records:
-        return self.records.take(self._filler.units.record[rows.unit], rows.people)
+    def records_of(self, rows: Rows) -> Records:
+        return self.records.take(self.filler.units.record[rows.unit], rows.people)
 
-    def _completed(self, rows: Rows) -> Completed:
-        records, columns = self._records_of(rows), self._columns
+    def completed(self, rows: Rows, records: Records | None = None) -> Completed:
+        """Filled rows as a table. `records` stands in for `records_of` them."""
+        records, columns = records or self.records_of(rows), self._columns
         codes, slices, _ = np.hsplit(rows.values, [columns.nodes, len(columns.levels)])
         cells = Cells.of_records(codes, replace(records, cell=np.arange(len(rows))))
         finer = self.finer and replace(self.finer, slices=slices, records=cells.records)

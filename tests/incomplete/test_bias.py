@@ -70,7 +70,7 @@ def test_near_copies_that_are_missing_together_need_no_long_chain():
     data = data.mask(np.column_stack([gap, gap, np.arange(n) % 5 < 3])).assign(z=np.arange(n) % 7)
     summed = engine("z ~ a > copy > other", data, missing="mar")
     mean, se = share(summed.completed, 0)
-    assert summed._sampler._run.chain.sweeps_between == 1
+    assert summed._sampler.run.chain.sweeps_between == 1
     assert mean == pytest.approx(data.a.mean(), abs=se / 2)
     assert se == pytest.approx(np.sqrt(0.21 / 1500), rel=0.15)
 
@@ -80,4 +80,4 @@ def test_em_that_has_not_converged_gives_way_to_the_imputations(monkeypatch):
     rows = pd.DataFrame({"a": [0, 0, 1, 1, 0, 1, None, None], "b": [0, 1, 0, 1, None, None, 0, 1]})
     summed = engine("b ~ a", rows, freq_weights=[300, 100, 100, 300] + [200] * 4, missing="mar")
     assert summed.expected.cells.weights == pytest.approx([600, 200, 200, 600], abs=5)
-    assert summed._sampler._run.mode is None
+    assert summed._sampler.run.mode is None

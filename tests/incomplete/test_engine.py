@@ -136,7 +136,7 @@ def test_dropout_from_visits_that_hardly_change_needs_no_long_chain():
         state = coin(rng, 0.03 + 0.94 * state)
     summed = engine("~ " + " > ".join(visits), pd.DataFrame(visits), missing="mar")
     mean, se = share(summed.completed, 7)
-    assert summed._sampler._run.chain.sweeps_between == 1
+    assert summed._sampler.run.chain.sweeps_between == 1
     assert mean == pytest.approx(last.mean(), abs=2 * se)
     assert np.nanmean(visits["v7"]) < last.mean() - 8 * se
 
@@ -147,7 +147,7 @@ def test_a_chain_that_cannot_settle_says_so(monkeypatch):
     summed = engine("b ~ a", rows, freq_weights=[10**5] * 4, missing="mar")
     with pytest.warns(cf.CEGWarning, match="has not settled"):
         assert summed.completed
-    assert summed._sampler._run.chain.sweeps_between == 16
+    assert summed._sampler.run.chain.sweeps_between == 16
 
 
 def test_monte_carlo_error_is_small_beside_the_standard_error():
