@@ -9,8 +9,10 @@ from typing import Any
 
 import numpy as np
 
+from cegformula.core.censoring import Censored
 from cegformula.core.counts import Cells, Finer, Situations, members, sum_by
 from cegformula.core.design import Design
+from cegformula.core.panel import Panel, Waves, panel_of
 from cegformula.core.priors import Prior
 from cegformula.core.rules import Constraints, Rule
 from cegformula.core.splits import Splits
@@ -151,9 +153,23 @@ class Fit:
         return () if self.finer is None else self.finer.variables
 
     @property
+    def panel(self) -> Panel | None:
+        """The design, if the rows are person-waves."""
+        return panel_of(self.recorded)
+
+    @property
+    def waves(self) -> Waves | None:
+        return None if self.panel is None else self.panel.waves
+
+    @property
+    def follow_up(self) -> Censored | None:
+        """The outcome, if it has a time of follow-up."""
+        outcome = self.recorded.records.outcome
+        return outcome if isinstance(outcome, Censored) else None
+
+    @property
     def is_timed(self) -> bool:
-        """Whether the outcome has a time of follow-up."""
-        return self.recorded.records.outcome.is_timed
+        return self.follow_up is not None
 
     def rng(self, purpose: str, *parts: int) -> np.random.Generator:
         """A stream of its own for each purpose, so that no result depends on earlier calls."""

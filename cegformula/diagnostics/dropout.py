@@ -12,7 +12,7 @@ from functools import cached_property
 import numpy as np
 
 from cegformula.core.counts import distinct, sum_by
-from cegformula.core.panel import Panel, panel_of
+from cegformula.core.panel import Panel
 from cegformula.core.staging import Fit
 from cegformula.diagnostics.linearised import LinearisedScore
 from cegformula.estimates.trajectory import CAME_BACK, DROPPED_OUT, ENDED, NOT_ASKED, states
@@ -41,11 +41,10 @@ class Attendance:
 
     fit: Fit
 
-    @cached_property
+    @property
     def panel(self) -> Panel:
-        panel = panel_of(self.fit.recorded)
-        assert panel is not None
-        return panel
+        assert self.fit.panel is not None
+        return self.fit.panel
 
     @cached_property
     def states(self) -> np.ndarray:

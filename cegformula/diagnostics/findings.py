@@ -16,7 +16,6 @@ from cegformula.diagnostics.pattern import BETWEEN
 from cegformula.diagnostics.placing import Place, place
 from cegformula.diagnostics.sample import Sample
 from cegformula.diagnostics.skips import Skip, find_skip
-from cegformula.estimates.over_waves import waves_of
 from cegformula.incomplete import gaps
 from cegformula.incomplete.gaps import Gap
 
@@ -146,7 +145,7 @@ class _Examiner:
             skip=find_skip(tree, cells, gap) if gap.reason is None else None,
         )
         predictors = gaps.predictors(tree, {gap.variable, *together}, finding.response)
-        waves = waves_of(self.fit)
+        waves = self.fit.waves
         if waves is not None and gap.variable in waves.lags_of(tree.nodes[-1].variable):
             # Those who missed a wave differ under MAR too, by the earlier waves that no row holds.
             finding = replace(finding, response=None, is_missed_wave=True)

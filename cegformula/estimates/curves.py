@@ -17,8 +17,7 @@ _MOST_TIMES = 240
 
 
 def follow_up(fit: Fit, purpose: str) -> Censored:
-    outcome = fit.recorded.records.outcome
-    if not isinstance(outcome, Censored):
+    if (outcome := fit.follow_up) is None:
         raise CEGError(
             f"{purpose} needs a time of follow-up. Write the outcome as Surv(time, status), and "
             "give horizon=."

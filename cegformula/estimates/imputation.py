@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from cegformula.core.censoring import NO_EVENT, Censored
+from cegformula.core.censoring import NO_EVENT
 from cegformula.core.counts import distinct
 from cegformula.core.phrasing import n_rows
 from cegformula.core.staging import Fit
@@ -98,8 +98,8 @@ def impute(
 
 def _steps(fit: Fit, encoder: Encoder, frame: pd.DataFrame, codes: np.ndarray) -> np.ndarray | None:
     """When each row leaves, if there is follow-up. One with no outcome is censored at the start."""
-    outcome, name = fit.recorded.records.outcome, fit.tree.names[-1]
-    if not isinstance(outcome, Censored):
+    outcome, name = fit.follow_up, fit.tree.names[-1]
+    if outcome is None:
         return None
     if lacking := np.count_nonzero(codes[:, -1] == UNKNOWN):
         warn(
@@ -112,7 +112,7 @@ def _steps(fit: Fit, encoder: Encoder, frame: pd.DataFrame, codes: np.ndarray) -
 
 def _weight_grades(fit: Fit, frame: pd.DataFrame) -> np.ndarray | None:
     """Each row's log weight, in grades. A row with none, as outside a domain, is a typical one."""
-    design = fit.recorded.records.design
+    design = fit.design
     if not isinstance(design, Survey) or (name := design.names.weights) is None:
         return None
     weight = as_floats(_design_column(frame, name))
@@ -133,7 +133,7 @@ def _design_column(frame: pd.DataFrame, name: str) -> pd.Series:
 
 def _clusters(fit: Fit, frame: pd.DataFrame) -> np.ndarray | None:
     """Each row's cluster, numbered by its stratum and label. A row with no label is alone."""
-    design = fit.recorded.records.design
+    design = fit.design
     if not isinstance(design, Survey) or (name := design.names.cluster) is None:
         return None
     alone = _design_column(frame, name).isna().to_numpy()

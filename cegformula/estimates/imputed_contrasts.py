@@ -13,7 +13,7 @@ from cegformula.core.tree import Tree, matches
 from cegformula.errors import CEGError, check_choice
 from cegformula.estimates import contrasts
 from cegformula.estimates.exposure import Estimand
-from cegformula.estimates.over_waves import shifts_within, waves_of
+from cegformula.estimates.over_waves import shifts_within
 from cegformula.estimates.standardise import Standardised, Standardiser
 from cegformula.incomplete.imputations import Completed, true_values
 from cegformula.incomplete.shifts import Shift
@@ -87,7 +87,7 @@ def contrast(
 
 def _account(analysis: Analysis, shifts: Sequence[Shift]) -> str:
     asked, imputations = analysis.asked, analysis.imputations
-    known = "the rest of the tree" if waves_of(asked.fit) is None else "all of a person's waves"
+    known = "the rest of the tree" if asked.fit.waves is None else "all of a person's waves"
     text = (
         f"Imputes the missing values of {count(analysis.incomplete)} of the "
         f"{count(asked.fit.recorded.people.sum())} rows, assuming MAR given {known} "

@@ -9,7 +9,7 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from cegformula.core.counts import Cells, Finer, distinct, lookup
-from cegformula.core.panel import Panel, Waves, panel_of
+from cegformula.core.panel import Panel, Waves
 from cegformula.core.phrasing import series
 from cegformula.core.records import Records
 from cegformula.core.staging import Fit
@@ -22,14 +22,9 @@ Chosen = Mapping[int, list[int]]
 _with_node: WeakKeyDictionary[Fit, Fit] = WeakKeyDictionary()
 
 
-def waves_of(fit: Fit) -> Waves | None:
-    panel = panel_of(fit.recorded)
-    return None if panel is None else panel.waves
-
-
 def by_wave(fit: Fit) -> Fit:
     """The fit's rows on a tree that has the wave as a node, for questions that need no staging."""
-    waves = waves_of(fit)
+    waves = fit.waves
     if waves is None or waves.node is not None:
         return fit
     if fit not in _with_node:
@@ -39,21 +34,21 @@ def by_wave(fit: Fit) -> Fit:
 
 def naming(fit: Fit, *selectors: Selector | None) -> Fit:
     """`by_wave`, if a selector names a wave that the formula lacks."""
-    waves = waves_of(fit)
+    waves = fit.waves
     named = waves and any(isinstance(own, Mapping) and waves.wave in own for own in selectors)
     return by_wave(fit) if named else fit
 
 
 def wave_node(fit: Fit) -> int:
     """Of a fit that came from `by_wave`."""
-    waves = waves_of(fit)
+    waves = fit.waves
     assert waves is not None and waves.node is not None
     return fit.tree.index(waves.node)
 
 
 def scheduled(fit: Fit) -> tuple[str, ...]:
     """The variables that are the same for everyone at a wave, if there are waves."""
-    waves = waves_of(fit)
+    waves = fit.waves
     return () if waves is None else waves.scheduled
 
 
@@ -70,13 +65,13 @@ def is_settled(waves: Waves, node: Node) -> bool:
 
 def at_baseline(fit: Fit, exposure: Collection[int]) -> bool:
     """Whether an exposure in long data was settled before any wave, so that all of them follow."""
-    waves = waves_of(fit)
+    waves = fit.waves
     return waves is not None and all(is_settled(waves, fit.tree.nodes[j]) for j in exposure)
 
 
 def confounders(fit: Fit, exposure: Collection[int], before: Sequence[int]) -> tuple[int, ...]:
     """Those of the nodes before an exposure in the formula that are before it in time too."""
-    waves = waves_of(fit)
+    waves = fit.waves
     if waves is None or not at_baseline(fit, exposure):
         return tuple(before)
     return tuple(j for j in before if is_settled(waves, fit.tree.nodes[j]))
@@ -84,7 +79,7 @@ def confounders(fit: Fit, exposure: Collection[int], before: Sequence[int]) -> t
 
 def measured(fit: Fit, exposure: Collection[int], given: Chosen) -> Chosen:
     """A condition, without the waves at which nobody has the exposure or the outcome."""
-    if waves_of(fit) is None or (node := wave_node(fit)) in exposure:
+    if fit.waves is None or (node := wave_node(fit)) in exposure:
         return given
     codes, tree = fit.recorded.codes, fit.tree
     present = set(codes[:, node].tolist())
@@ -102,7 +97,7 @@ def notes(
     fit: Fit, exposure: Collection[int], given: Chosen, adjusted: Collection[int]
 ) -> Iterator[str]:
     """Which waves a contrast is about, and what kind of effect it is."""
-    waves, tree = waves_of(fit), fit.tree
+    waves, tree = fit.waves, fit.tree
     if waves is None:
         return
     node = wave_node(fit)

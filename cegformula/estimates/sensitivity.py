@@ -10,7 +10,6 @@ import numpy as np
 import pandas as pd
 
 from cegformula.core.counts import Cells
-from cegformula.core.panel import panel_of
 from cegformula.core.progress import showing, track
 from cegformula.core.staging import Fit
 from cegformula.core.tree import Selector
@@ -70,7 +69,7 @@ def overall_risks(fit: Fit) -> tuple[Risks, Risks] | None:
     recorded, outcome = fit.recorded, len(fit.nodes) - 1
     if not (recorded.codes[:, -1] < 0).any():
         return None
-    if panel_of(recorded) is not None and not recorded.has_unknown:
+    if fit.panel is not None and not recorded.has_unknown:
         return None
     imputations = true_values(fit)
     if recorded.people @ imputations.lacking[:, -1] < _FEW_OUTCOMES * recorded.people.sum():

@@ -11,7 +11,7 @@ import pandas as pd
 
 from cegformula.core import describe
 from cegformula.core.counts import Cells, distinct, lookup
-from cegformula.core.panel import Panel, Waves, panel_of
+from cegformula.core.panel import Panel, Waves
 from cegformula.core.staging import Fit
 from cegformula.core.tree import UNKNOWN
 from cegformula.errors import CEGError
@@ -36,7 +36,7 @@ class Trajectory:
 
     @classmethod
     def of(cls, fit: Fit, by: Any = None, caller: str = "trajectory()") -> Trajectory:
-        if panel_of(fit.recorded) is None:
+        if fit.panel is None:
             raise CEGError(f'{caller} needs long data: give ceg() id="patient", wave="visit".')
         fit.tree.require_outcome(caller)
         if fit.rows_dropped:
@@ -55,9 +55,8 @@ class Trajectory:
 
     @property
     def panel(self) -> Panel:
-        panel = panel_of(self.fit.recorded)
-        assert panel is not None
-        return panel
+        assert self.fit.panel is not None
+        return self.fit.panel
 
     @property
     def waves(self) -> Waves:
@@ -118,7 +117,7 @@ def states(fit: Fit) -> np.ndarray:
 
     A missed wave is a dropout if no later one is recorded. A wave that a subset left out is ENDED.
     """
-    panel, cells, tree = panel_of(fit.recorded), fit.recorded, fit.tree
+    panel, cells, tree = fit.panel, fit.recorded, fit.tree
     assert panel is not None
     levels, record = len(tree.nodes[-1].labels), panel.grid()
     edge = np.where(is_missing(tree, len(tree.nodes) - 1, cells.codes), UNKNOWN, cells.codes[:, -1])

@@ -18,7 +18,7 @@ ASSUMPTION = "within a group, those who were censored are assumed to fare as tho
 
 
 def header_lines(fit: Fit) -> Iterator[tuple[str, str]]:
-    if isinstance(outcome := fit.recorded.records.outcome, Censored):
+    if (outcome := fit.follow_up) is not None:
         yield "Follow-up", f"by {describe.time(outcome, outcome.horizon)}, {_tally(fit, outcome)}"
         yield "", f"median follow-up {_median(fit, outcome)}, by the reverse Kaplan-Meier method"
         yield "", f"risks are {estimator(fit)}, and so need not equal events/n"
@@ -33,7 +33,7 @@ def header_lines(fit: Fit) -> Iterator[tuple[str, str]]:
 
 def methods(fit: Fit) -> str:
     """Sentences for a manuscript, or nothing where the outcome is a level."""
-    if not isinstance(outcome := fit.recorded.records.outcome, Censored):
+    if (outcome := fit.follow_up) is None:
         return ""
     horizon = describe.time(outcome, outcome.horizon)
     return (

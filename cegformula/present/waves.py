@@ -9,11 +9,11 @@ from typing import Any
 import numpy as np
 
 from cegformula.core import describe
-from cegformula.core.panel import Panel, Waves, panel_of
+from cegformula.core.panel import Panel, Waves
 from cegformula.core.phrasing import count, out_of, percent, percent_interval, pvalue, series
 from cegformula.core.staging import Fit
 from cegformula.diagnostics.dropout import Attendance, ObservedExpected
-from cegformula.estimates.over_waves import span, waves_of
+from cegformula.estimates.over_waves import span
 from cegformula.estimates.trajectory import CAME_BACK, DROPPED_OUT, ENDED, Trajectory
 from cegformula.formula.lags import lag_of
 from cegformula.present.tables import Table, Text
@@ -22,7 +22,7 @@ _MOST_WAVES, _MOST_LEVELS, _MOST_PREDICTORS = 12, 5, 3
 
 
 def header_lines(fit: Fit) -> Iterator[tuple[str, str]]:
-    if (panel := panel_of(fit.recorded)) is None:
+    if (panel := fit.panel) is None:
         return
     waves = panel.waves
     yield (
@@ -38,7 +38,7 @@ def header_lines(fit: Fit) -> Iterator[tuple[str, str]]:
 
 def blocks(fit: Fit, alpha: float) -> list[Table | Text]:
     """Who was seen at each wave, whether the groups change, who drops out and who comes back."""
-    if waves_of(fit) is None or fit.event is None:
+    if fit.waves is None or fit.event is None:
         return []
     attendance = Attendance(fit)
     change = Text(_change(attendance, alpha), "Change over the waves")
@@ -78,7 +78,7 @@ def mar_note(waves: Waves) -> str:
 
 def methods(fit: Fit) -> str:
     """Sentences for a manuscript, or nothing where there are no waves."""
-    if (panel := panel_of(fit.recorded)) is None:
+    if (panel := fit.panel) is None:
         return ""
     waves = panel.waves
     sentences = [
@@ -109,7 +109,7 @@ def methods(fit: Fit) -> str:
 
 def speaks_for(fit: Fit) -> set[str]:
     """The variables whose gaps `blocks` describes, and that a row-by-row test would misjudge."""
-    waves, outcome = waves_of(fit), fit.tree.nodes[-1].variable
+    waves, outcome = fit.waves, fit.tree.nodes[-1].variable
     if waves is None or fit.event is None:
         return set()
     return {outcome, *waves.lags_of(outcome)}
@@ -117,7 +117,7 @@ def speaks_for(fit: Fit) -> set[str]:
 
 def echoes(fit: Fit) -> set[int]:
     """The nodes whose stages say nothing new: the wave, and lags of what is in the tree."""
-    if (waves := waves_of(fit)) is None:
+    if (waves := fit.waves) is None:
         return set()
     repeated = {*waves.scheduled, *waves.lags}
     return {j for j, node in enumerate(fit.tree.nodes) if node.variable in repeated}

@@ -29,8 +29,8 @@ def event(fit: Fit, timed: bool = True) -> str | None:
 
 def by_horizon(fit: Fit) -> str:
     """What follows the words for an outcome: " by 5 years", or nothing if it is a level."""
-    outcome = fit.recorded.records.outcome
-    return f" by {time(outcome, outcome.horizon)}" if isinstance(outcome, Censored) else ""
+    outcome = fit.follow_up
+    return "" if outcome is None else f" by {time(outcome, outcome.horizon)}"
 
 
 def time(outcome: Censored, value: float, digits: int = 10) -> str:

@@ -8,7 +8,6 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from cegformula.core import describe, phrasing
-from cegformula.core.panel import panel_of
 from cegformula.core.staging import Fit
 from cegformula.errors import CEGError, LimitError
 from cegformula.estimates.exposure import CONDITIONAL
@@ -105,7 +104,7 @@ def _every_effect(results: CEGResults, scale: str) -> Iterator[Block]:
 
 
 def _waves(results: CEGResults, exposure: str | None) -> Iterator[Block]:
-    fit, panel = results._fit, panel_of(results._fit.recorded)
+    fit, panel = results._fit, results._fit.panel
     if panel is None or fit.event is None:
         return
     if not fit.rows_dropped:
