@@ -18,6 +18,8 @@ from cegformula.errors import CEGError, listing, suggestion
 Label = Hashable
 Path = tuple[Label, ...]
 Selector = Mapping[str, Any]
+# A selector as `Tree.select` reads it: the codes that it accepts at each node.
+Chosen = Mapping[int, list[int]]
 
 # A code is an index into a node's labels, or one of these.
 SKIPPED = -1  # the path goes round the node: the value is missing, or was never asked for

@@ -12,11 +12,9 @@ from cegformula.core import describe
 from cegformula.core.counts import Cells
 from cegformula.core.phrasing import count
 from cegformula.core.staging import Fit
-from cegformula.core.tree import OBSERVED, UNKNOWN, Label, Selector, Tree, matches
+from cegformula.core.tree import OBSERVED, UNKNOWN, Chosen, Label, Selector, Tree, matches
 from cegformula.errors import CEGError, check_choice, listing
 from cegformula.estimates import over_waves
-
-Chosen = Mapping[int, list[int]]
 
 _BINNING = re.compile(r"""\bq?cut\(|^I\([^'"]*[<>][^'"]*$""")
 CONDITIONAL = "conditional_odds_ratio"
@@ -50,11 +48,11 @@ class Estimand:
 
     @property
     def words(self) -> tuple[str, ...]:
-        return tuple(in_words(self.fit.tree, arm) for arm in self.arms)
+        return tuple(describe.selection(self.fit.tree, arm) for arm in self.arms)
 
     @property
     def description(self) -> str:
-        among = f", among {in_words(self.fit.tree, self.given)}" if self.given else ""
+        among = f", among {describe.selection(self.fit.tree, self.given)}" if self.given else ""
         return f"{describe.event(self.fit)}: {' against '.join(self.words)}{among}"
 
     def rows(self, cells: Cells, missing: str) -> np.ndarray:
@@ -242,9 +240,10 @@ def _check_apart(fit: Fit, arms: tuple[Chosen, Chosen]) -> None:
         arms[0].keys() == arms[1].keys()
         or (matches(arms[0], codes) & matches(arms[1], codes)).any()
     ):
+        exposed, unexposed = (describe.selection(fit.tree, arm) for arm in arms)
         raise CEGError(
-            f"A row can be both exposed ({in_words(fit.tree, arms[0])}) and unexposed "
-            f"({in_words(fit.tree, arms[1])}). Give the two selectors levels that don't overlap."
+            f"A row can be both exposed ({exposed}) and unexposed ({unexposed}). Give the two "
+            "selectors levels that don't overlap."
         )
 
 
@@ -304,13 +303,6 @@ def _named(tree: Tree, adjust: str | Sequence[str], exposure: list[int]) -> tupl
 
 def _variables(tree: Tree, chosen: Chosen) -> set[str]:
     return {tree.nodes[j].variable for j in chosen}
-
-
-def in_words(tree: Tree, chosen: Chosen) -> str:
-    labels = {
-        tree.names[j]: [tree.nodes[j].labels[c] for c in codes] for j, codes in chosen.items()
-    }
-    return describe.selector(tree, labels)
 
 
 def _tally(gaps: Iterator[tuple[str, np.ndarray]], weights: np.ndarray) -> str:

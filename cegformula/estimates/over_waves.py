@@ -13,11 +13,9 @@ from cegformula.core.panel import Panel, Waves
 from cegformula.core.phrasing import series
 from cegformula.core.records import Records
 from cegformula.core.staging import Fit
-from cegformula.core.tree import Node, Selector, Tree
+from cegformula.core.tree import Chosen, Node, Selector, Tree
 from cegformula.errors import CEGError
 from cegformula.incomplete.shifts import Shift
-
-Chosen = Mapping[int, list[int]]
 
 _with_node: WeakKeyDictionary[Fit, Fit] = WeakKeyDictionary()
 

@@ -11,11 +11,11 @@ from cegformula.core import describe
 from cegformula.core.counts import Cells
 from cegformula.core.phrasing import count, n_rows, percent
 from cegformula.core.staging import Fit
-from cegformula.core.tree import SKIPPED, UNKNOWN, Selector, Tree, matches
+from cegformula.core.tree import SKIPPED, UNKNOWN, Chosen, Selector, Tree, matches
 from cegformula.errors import CEGError, LimitError, warn
 from cegformula.estimates import over_waves
 from cegformula.estimates.conditionals import Conditional, summarise
-from cegformula.estimates.exposure import Chosen, in_words, is_missing
+from cegformula.estimates.exposure import is_missing
 from cegformula.estimates.groups import Figures, Groups
 from cegformula.estimates.predictor import Predictor
 from cegformula.estimates.walk import Paths, Walk
@@ -205,7 +205,7 @@ def _gaps(fit: Fit, named: list[int], condition: Chosen) -> Iterator[str]:
             rest, weights = {}, cells.people
         own, missing = cells.codes[:, j], is_missing(tree, j, cells.codes)
         unasked = (own == SKIPPED) & ~missing
-        rows = f"rows with {in_words(tree, rest)}" if rest else "rows"
+        rows = f"rows with {describe.selection(tree, rest)}" if rest else "rows"
         if unasked.any():
             share = _share_of(weights, unasked, rows)
             yield f"Among the rows where {node.name} applies: it is skipped in {share}."

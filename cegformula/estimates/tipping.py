@@ -16,11 +16,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from cegformula.core import describe
 from cegformula.core.progress import showing, track
 from cegformula.core.tree import Selector
 from cegformula.errors import CEGError, check_alpha
 from cegformula.estimates.contrasts import estimate
-from cegformula.estimates.exposure import CONDITIONAL, Estimand, in_words, scale_name
+from cegformula.estimates.exposure import CONDITIONAL, Estimand, scale_name
 from cegformula.estimates.imputed_contrasts import Analysis
 from cegformula.estimates.standardise import Standardised
 from cegformula.incomplete.shifts import Shift, read_ratios, value_node
@@ -133,7 +134,7 @@ def tipping_point(asked: Estimand, shift: Selector, odds_ratios: Any, alpha: flo
             found = {pair: figures(risks(pair)) for pair in track(frame, "Shifting")}
             is_ratio = asked.scale != "difference"
             found |= {p: _between(found, *p, is_ratio) for p in pairs if p not in found}
-    return TippingPoint(asked, in_words(tree, {node: codes}), ratios, found)
+    return TippingPoint(asked, describe.selection(tree, {node: codes}), ratios, found)
 
 
 def _between(f: Mapping[Pair, np.ndarray], a: float, b: float, is_ratio: bool) -> np.ndarray:

@@ -97,9 +97,8 @@ class Trajectory:
 
     def words(self, arm: np.ndarray) -> str:
         """An arm's name, from its codes of `by`."""
-        tree = self.fit.tree
-        labels = {tree.names[j]: tree.nodes[j].labels[c] for j, c in zip(self.by, arm, strict=True)}
-        return describe.selector(tree, labels) if labels else "Everyone"
+        chosen = {j: [code] for j, code in zip(self.by, arm.tolist(), strict=True)}
+        return describe.selection(self.fit.tree, chosen) or "Everyone"
 
     @property
     def _nodes(self) -> list[int]:

@@ -121,14 +121,14 @@ class LevelModel:
         excess = self._changes(self._excess, noise, "design")
 
         def moved(
-            found: np.ndarray, design: regression.Design, by: np.ndarray | None
+            found: np.ndarray, design: regression.Matrix, by: np.ndarray | None
         ) -> np.ndarray:
             if by is None:
                 return found
             linear = (by @ design.T).reshape(len(by) // len(basis), len(basis), len(found))
             return probit.moved(found, linear)
 
-        def regressed(design: regression.Design) -> np.ndarray:
+        def regressed(design: regression.Matrix) -> np.ndarray:
             return moved(mode.probabilities(design), design, own)
 
         strata = factors = np.empty(0)

@@ -129,7 +129,7 @@ class Features:
     def width(self) -> int:
         return self.starts[-1]
 
-    def design(self, rows: Rows, units: Units) -> regression.Design:
+    def design(self, rows: Rows, units: Units) -> regression.Matrix:
         first, codes = self.starts[0], np.subtract(rows.values.T, UNKNOWN, order="C")
         entries = first + len(self.terms)
         dense = self.width <= max(_DENSE_COLUMNS * entries, _DENSE_VALUES / max(len(rows), 1))
@@ -279,7 +279,7 @@ class ClusterMeans:
 
 
 def _totals(
-    features: Features, design: regression.Design, units: Units
+    features: Features, design: regression.Matrix, units: Units
 ) -> tuple[np.ndarray, np.ndarray]:
     """Each cluster's total of a design of main effects, and its people who record each column."""
     place = units.cluster_of(units.rows), np.arange(len(units.people))

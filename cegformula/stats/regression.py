@@ -6,7 +6,7 @@ and the MAR test lean on it where the rows are too few.
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cache
 from typing import Any, TypeAlias
@@ -15,7 +15,6 @@ import numpy as np
 from scipy import sparse
 from scipy.linalg import cholesky, lapack
 
-from cegformula.core.tree import Tree
 from cegformula.errors import LimitError, warn
 from cegformula.stats.lookup import Lookup
 
@@ -33,7 +32,7 @@ _SAFE_STEP = 2.0
 # Up to so many, a new information matrix costs less than the steps that it saves.
 _FEW_COEFFICIENTS = 20
 
-Design: TypeAlias = np.ndarray | sparse.csr_array | Lookup
+Matrix: TypeAlias = np.ndarray | sparse.csr_array
 
 
 @dataclass(frozen=True, eq=False)
@@ -94,26 +93,9 @@ class Model:
         """Columns of standard normal numbers, made to vary as the coefficients do."""
         return lapack.dtrtrs(self.factor, normal, lower=1, trans=1)[0]
 
-    def probabilities(self, design: Design) -> np.ndarray:
+    def probabilities(self, design: Matrix | Lookup) -> np.ndarray:
         """The probability of each edge, for each row of a design."""
         return edge_probabilities(design @ self.coefficients)
-
-
-def telling_columns(tree: Tree, nodes: Sequence[int]) -> list[int]:
-    """The places in `nodes` without each plain miss(x), which x's own skip already tells."""
-
-    def is_told(j: int) -> bool:
-        node = tree.nodes[j]
-        plain = node.kind == "miss" and len(node.labels) <= 2 and node.gate is None
-        value = tree.value_node(node.variable) if plain else None
-        return value is not None and value in nodes and tree.gate_nodes(value) == (j,)
-
-    return [place for place, j in enumerate(nodes) if not is_told(j)]
-
-
-def design(codes: np.ndarray) -> np.ndarray:
-    """An intercept, and an indicator of each code that occurs in each column."""
-    return MainEffects.of(codes).design(codes)
 
 
 def fit(
@@ -140,7 +122,7 @@ def fit(
 
 
 def climb(
-    design: Design,
+    design: Matrix | Lookup,
     counts: np.ndarray,
     penalty: Any,
     start: np.ndarray | Model | None,
@@ -204,7 +186,7 @@ def _log_probabilities(linear: np.ndarray) -> np.ndarray:
 
 
 def information(
-    design: Design, n: np.ndarray, fitted: np.ndarray, penalty: Any = PENALTY
+    design: Matrix | Lookup, n: np.ndarray, fitted: np.ndarray, penalty: Any = PENALTY
 ) -> np.ndarray:
     """The penalised information in `n` rows of each design row, at their fitted probabilities."""
     ridge = np.tile(_ridge(design, penalty), fitted.shape[1] - 1)
@@ -216,7 +198,7 @@ def information(
     return total
 
 
-def blocks(design: np.ndarray | sparse.csr_array, width: int) -> Iterator[tuple[slice, np.ndarray]]:
+def blocks(design: Matrix, width: int) -> Iterator[tuple[slice, np.ndarray]]:
     """A design as dense matrices, of as many rows as there is room for at some width."""
     size = max(2 * width, _VALUES_AT_ONCE // max(1, width))
     for start in range(0, design.shape[0], size):
@@ -242,7 +224,7 @@ def _likelihood_information(design: np.ndarray, n: np.ndarray, fitted: np.ndarra
     return total
 
 
-def _ridge(design: Design, penalty: Any) -> np.ndarray:
+def _ridge(design: Matrix | Lookup, penalty: Any) -> np.ndarray:
     ridge = np.full(design.shape[1], penalty, dtype=float)
     ridge[0] = _INTERCEPT_PENALTY
     return ridge

@@ -42,8 +42,8 @@ def test_the_fit_ignores_the_order_of_levels_and_edges(seed, edges, scale):
     fitted = [
         regression.fit(design, taken).probabilities(design)
         for design, taken in [
-            (regression.design(codes), counts),
-            (regression.design(-codes), counts[:, ::-1]),
+            (regression.MainEffects.of(codes).design(codes), counts),
+            (regression.MainEffects.of(-codes).design(-codes), counts[:, ::-1]),
         ]
     ]
     np.testing.assert_allclose(fitted[0], fitted[1][:, ::-1], atol=1e-5)

@@ -13,7 +13,7 @@ from cegformula.core.describe.answers import EVERYONE, Answer, Question, level, 
 from cegformula.core.describe.clauses import MOST_CLAUSES, bits, groups
 from cegformula.core.describe.rules import RuleWords
 from cegformula.core.staging import Fit
-from cegformula.core.tree import Node, Selector, Tree
+from cegformula.core.tree import Chosen, Node, Selector, Tree
 
 __all__ = ["EVERYONE", "Answer", "Question", "RuleWords", "bits", "groups", "level", "questions"]
 
@@ -59,7 +59,12 @@ def counts_caveat(fit: Fit) -> str:
 
 def selector(tree: Tree, wanted: Selector) -> str:
     """A user's selector, such as "birthweight = very low or low, mental = severe"."""
-    return ", ".join(_levels(tree.nodes[j], codes) for j, codes in tree.select(wanted).items())
+    return selection(tree, tree.select(wanted))
+
+
+def selection(tree: Tree, chosen: Chosen) -> str:
+    """The same, from its codes."""
+    return ", ".join(_levels(tree.nodes[j], codes) for j, codes in chosen.items())
 
 
 def _levels(node: Node, codes: Sequence[int]) -> str:

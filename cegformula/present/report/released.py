@@ -119,8 +119,8 @@ def _steps(effects: ExposureEffects, arm: int, disclosure: Disclosure) -> dict[s
         if all(disclosure.rows(cells, corner) for corner in corners):
             # A finer figure would give the exact counts back.
             divisors = arms if asked.scale == "difference" else corners
-            worth = 100 * 5 / min(disclosure.released(cells.people @ own) for own in divisors)
-            steps[analysis] = _STEPS[np.searchsorted(_STEPS, worth)]
+            finest = 100 * 5 / min(disclosure.released(cells.people @ own) for own in divisors)
+            steps[analysis] = _STEPS[np.searchsorted(_STEPS, finest)]
     return steps
 
 
