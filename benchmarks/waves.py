@@ -91,16 +91,20 @@ def stages(samples):
 
 
 def errors(trial, samples):
-    """For each arm and visit: the bias as recorded and under MAR, and the share covered."""
+    """For each arm and visit: the bias as recorded and under MAR, and the share covered.
+
+    A bias is against the same sample before anyone left, which takes out most of the noise.
+    """
     truth, found = trial.truth(), []
     difference = truth[-1] - truth[trial.visits - 1]
     for seed in range(samples):
-        res = fitted(trial.sample(seed))
+        res = fitted(data := trial.sample(seed))
+        whole = data.groupby(["arm", "visit"]).true.mean().to_numpy()
         own = res.trajectory("arm")
         last = res.contrast({"arm": 1}, {"arm": 0}, given={"visit": trial.visits})
         covered = (own.ci_lower <= truth) & (truth <= own.ci_upper)
         held = last.ci_lower <= difference <= last.ci_upper
-        found.append([own.observed - truth, own["mean"] - truth, covered, [held] * len(own)])
+        found.append([own.observed - whole, own["mean"] - whole, covered, [held] * len(own)])
     return np.mean(found, axis=0)
 
 
