@@ -5,18 +5,16 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
 from cegformula.core import scores
+from cegformula.core.arrays import distinct, lookup, sum_by, tabulate
 from cegformula.core.outcome import Level, Outcome
 from cegformula.core.records import Records
 from cegformula.core.timed import Timed
 from cegformula.core.tree import UNKNOWN, Tree
-
-_LARGEST_KEY = 2**62
 
 
 @dataclass(frozen=True, eq=False)
@@ -146,8 +144,8 @@ class Situations:
     def people(self, cells: Cells) -> np.ndarray:
         """Like `counts`, in rows and not in mass, given the cells that were counted."""
         through = self.of_cell >= 0
-        edge = self.of_cell[through] * self.counts.shape[1] + cells.codes[through, self.node]
-        return np.bincount(edge, cells.people[through], self.counts.size).reshape(self.counts.shape)
+        situation, edge = self.of_cell[through], cells.codes[through, self.node]
+        return tabulate(cells.people[through], situation, edge, shape=self.counts.shape)
 
     def score(
         self, stage: np.ndarray, prior: np.ndarray, kind: str = "bayes", nobs: float = 1
@@ -198,72 +196,10 @@ def situations(
     codes = cells.codes.T[columns]
     codes = codes if isinstance(through, slice) else codes.take(through, axis=1)
     example, group = distinct(codes.T)
-    counts = np.bincount(
-        group * edges + edge[through], cells.weights[through], len(example) * edges
-    )
+    counts = tabulate(cells.weights[through], group, edge[through], shape=(len(example), edges))
     of_cell = np.full(len(edge), -1, dtype=np.int32)
     of_cell[through] = group
     timed = None
     if node == tree.outcome and cells.parts and cells.parts.outcome.is_timed:
-        timed = Timed(cells.parts, edge, of_cell, (len(example), edges))
-    counts = counts.reshape(-1, edges)
+        timed = Timed(cells.parts, edge, of_cell, counts.shape)
     return Situations(node, tuple(columns), codes.take(example, 1).T, counts, of_cell, timed)
-
-
-def distinct(codes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """One row number for each distinct row of codes, in sorted order, and each row's group."""
-    key, size = np.zeros(len(codes), dtype=np.int64), 1
-    if not len(codes):
-        return key, key
-    for column, low, high in zip(
-        codes.T, codes.min(axis=0).tolist(), codes.max(axis=0).tolist(), strict=True
-    ):
-        if size * (high - low + 1) > _LARGEST_KEY:
-            key, size = _rank(key, size)
-            if size == len(key):
-                break
-        key *= high - low + 1
-        key += column
-        key -= low
-        size *= high - low + 1
-    group, size = _rank(key, size)
-    example = np.empty(size, dtype=np.intp)
-    example[group] = np.arange(len(group))
-    return example, group
-
-
-def _rank(key: np.ndarray, size: int) -> tuple[np.ndarray, int]:
-    """Number the distinct keys from 0 in order; a small range needs no sort."""
-    if size > 4 * len(key) + 1024:
-        values, group = np.unique(key, return_inverse=True)
-        return group, len(values)
-    present = np.zeros(size, dtype=bool)
-    present[key] = True
-    rank = np.cumsum(present) - 1
-    return rank[key], int(rank[-1]) + 1
-
-
-def lookup(table: np.ndarray, rows: np.ndarray) -> np.ndarray:
-    """Where each of `rows` stands in `table`, whose rows are distinct, or -1."""
-    example, group = distinct(np.concatenate([table, rows]))
-    place = np.full(len(example), -1)
-    place[group[: len(table)]] = np.arange(len(table))
-    return place[group[len(table) :]]
-
-
-def sum_by(group: np.ndarray, values: np.ndarray, groups: int | None = None) -> np.ndarray:
-    """Add up the rows of a 2-d array within groups numbered from 0."""
-    groups = int(group.max(initial=-1)) + 1 if groups is None else groups
-    width = values.shape[1]
-    if 0 < 200 * width < len(group):
-        if groups == 1:
-            return np.einsum("ij->j", values, dtype=float)[None]
-        return np.stack([np.bincount(group, column, groups) for column in values.T], axis=1)
-    slots = (group.astype(np.intp)[:, None] * width + np.arange(width)).ravel()
-    return np.bincount(slots, values.ravel(), groups * width).reshape(groups, width)
-
-
-def members(group: np.ndarray) -> list[np.ndarray]:
-    """The indices in each group."""
-    order, ends = np.argsort(group, kind="stable"), np.bincount(group).cumsum().tolist()
-    return [order[start:end] for start, end in pairwise([0, *ends])]

@@ -9,14 +9,12 @@ International Statistical Review 51, 279-292).
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Protocol
+from typing import Protocol
 
 import numpy as np
 
+from cegformula.core.survey import Survey
 from cegformula.errors import CEGError
-
-if TYPE_CHECKING:
-    from cegformula.core.survey import Survey
 
 
 class Design(Protocol):

@@ -20,7 +20,7 @@ from functools import cached_property
 
 import numpy as np
 
-from cegformula.core.counts import distinct
+from cegformula.core.arrays import distinct
 
 
 class LifeTable:

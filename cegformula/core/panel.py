@@ -8,7 +8,8 @@ from functools import cached_property
 
 import numpy as np
 
-from cegformula.core.counts import Cells, distinct, sum_by
+from cegformula.core.arrays import distinct, sum_by
+from cegformula.core.counts import Cells
 from cegformula.core.survey import Survey
 from cegformula.core.tree import Label
 

@@ -10,7 +10,8 @@ from typing import Any
 
 import numpy as np
 
-from cegformula.core.counts import Cells, Situations, distinct, lookup, situations, sum_by
+from cegformula.core.arrays import distinct, lookup, sum_by, tabulate
+from cegformula.core.counts import Cells, Situations, situations
 from cegformula.core.tree import SKIPPED, UNKNOWN, Tree, as_text
 from cegformula.errors import CEGError, LimitError, check_choice, spelt
 
@@ -168,8 +169,7 @@ def _listed_shares(
     columns = [paths.names.index(tree.names[j]) for j in (*parents, node)]
     row, edge = lookup(codes, paths.codes[:, columns[:-1]]), paths.codes[:, columns[-1]]
     through, edges = (row >= 0) & (edge >= 0), len(tree.nodes[node].labels)
-    slots = (row * edges + edge)[through]
-    return np.bincount(slots, paths.shares[through], len(codes) * edges).reshape(-1, edges)
+    return tabulate(paths.shares[through], row[through], edge[through], shape=(len(codes), edges))
 
 
 def make_prior(

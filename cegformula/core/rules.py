@@ -11,7 +11,8 @@ from typing import Any
 
 import numpy as np
 
-from cegformula.core.counts import Situations, distinct, sum_by
+from cegformula.core.arrays import distinct, sum_by
+from cegformula.core.counts import Situations
 from cegformula.core.tree import Selector, Tree, matches
 from cegformula.errors import CEGError
 

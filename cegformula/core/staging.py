@@ -9,8 +9,9 @@ from typing import Any
 
 import numpy as np
 
+from cegformula.core.arrays import members, sum_by
 from cegformula.core.censoring import Censored
-from cegformula.core.counts import Cells, Finer, Situations, members, sum_by
+from cegformula.core.counts import Cells, Finer, Situations
 from cegformula.core.design import Design
 from cegformula.core.panel import Panel, Waves, panel_of
 from cegformula.core.priors import Prior

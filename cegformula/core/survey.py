@@ -7,7 +7,7 @@ from functools import cached_property
 
 import numpy as np
 
-from cegformula.core.counts import distinct, sum_by
+from cegformula.core.arrays import distinct, sum_by
 
 # Weights whose spread is this small beside their squares are equal, but for rounding.
 _ROUNDING = 1e-12

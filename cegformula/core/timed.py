@@ -17,7 +17,7 @@ class Timed:
     records: Records
     edge: np.ndarray
     situation: np.ndarray
-    shape: tuple[int, int]
+    shape: tuple[int, ...]
 
     @cached_property
     def sums(self) -> np.ndarray:

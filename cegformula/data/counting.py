@@ -8,7 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from cegformula.core.counts import Cells, distinct
+from cegformula.core.arrays import distinct
+from cegformula.core.counts import Cells
 from cegformula.core.phrasing import n_rows
 from cegformula.core.tree import UNKNOWN, Tree
 from cegformula.data.building import Builder

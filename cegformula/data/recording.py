@@ -8,8 +8,9 @@ from functools import cached_property
 
 import numpy as np
 
+from cegformula.core.arrays import distinct
 from cegformula.core.censoring import Censored
-from cegformula.core.counts import Cells, distinct
+from cegformula.core.counts import Cells
 from cegformula.core.design import Counts, Design
 from cegformula.core.outcome import Level
 from cegformula.core.panel import Panel, Waves

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from cegformula.core.counts import distinct
+from cegformula.core.arrays import distinct
 from cegformula.core.phrasing import n_rows, number_of
 from cegformula.core.survey import DesignNames
 from cegformula.data.notes import Notes

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from cegformula.core.counts import members
+from cegformula.core.arrays import members
 from cegformula.data.grid import LANDMARKS, Grid
 from cegformula.data.learning import Summaries
 from cegformula.data.plan import Plan

@@ -7,7 +7,8 @@ from itertools import compress
 
 import numpy as np
 
-from cegformula.core.counts import Finer, sum_by
+from cegformula.core.arrays import sum_by
+from cegformula.core.counts import Finer
 from cegformula.diagnostics import stratified
 from cegformula.diagnostics.sample import Sample
 from cegformula.diagnostics.score import Score

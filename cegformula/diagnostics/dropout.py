@@ -11,7 +11,7 @@ from functools import cached_property
 
 import numpy as np
 
-from cegformula.core.counts import distinct, sum_by
+from cegformula.core.arrays import distinct, sum_by
 from cegformula.core.panel import Panel
 from cegformula.core.staging import Fit
 from cegformula.diagnostics.linearised import LinearisedScore

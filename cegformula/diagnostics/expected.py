@@ -11,7 +11,8 @@ import numpy as np
 import pandas as pd
 
 from cegformula.core import describe
-from cegformula.core.counts import Situations, distinct, situations, sum_by
+from cegformula.core.arrays import distinct, ranges, sum_by
+from cegformula.core.counts import Situations, situations
 from cegformula.core.outcome import Level, Linearised
 from cegformula.core.records import Records
 from cegformula.diagnostics.matching import Matches, match
@@ -227,8 +228,7 @@ class ExpectedRisks:
         # A complete situation's records are listed once for each group that it is matched with.
         each = np.bincount(records.cell)
         pair = np.repeat(np.arange(len(example)), each[complete])
-        offset = np.cumsum(each)[complete] - np.cumsum(each[complete])
-        record = np.arange(len(pair)) + offset[pair]
+        record = ranges((np.cumsum(each) - each)[complete], each[complete])
         departure = (self._observed[complete] - expected[group]) / mass[complete]
         influence = weight[pair] * (own.influence[record] + departure[pair])
         design, groups = records.design.take(record), len(expected)

@@ -13,7 +13,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from cegformula.core.counts import distinct, sum_by
+from cegformula.core.arrays import distinct, sum_by
 from cegformula.diagnostics.linearised import LinearisedScore
 from cegformula.diagnostics.sample import Sample
 

@@ -8,7 +8,8 @@ from functools import partial
 
 import numpy as np
 
-from cegformula.core.counts import Finer, distinct
+from cegformula.core.arrays import distinct
+from cegformula.core.counts import Finer
 from cegformula.core.design import Design
 from cegformula.diagnostics import adjusted, logrank, stratified
 from cegformula.diagnostics.sample import Sample

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import numpy as np
 
-from cegformula.core.counts import Cells, distinct
+from cegformula.core.arrays import distinct, tabulate
+from cegformula.core.counts import Cells
 from cegformula.core.records import Records
 from cegformula.core.tree import Tree
 from cegformula.diagnostics import stratified
@@ -41,7 +42,7 @@ def dependence(
         if domain is not None:
             found[names] = _under_design(domain, missing, slot)
             continue
-        table = stratified.tabulate(weights, missing, slot, shape=(2, slot.max(initial=0) + 1))
+        table = tabulate(weights, missing, slot, shape=(2, slot.max(initial=0) + 1))
         found[names] = stratified.pvalue(table[None, :, 1:], rng)
     tested = {names: p for names, p in found.items() if not np.isnan(p)}
     return {names: sidak(p, len(tested)) for names, p in tested.items()}

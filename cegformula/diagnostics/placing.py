@@ -7,11 +7,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from cegformula.core import describe
+from cegformula.core.arrays import tabulate
 from cegformula.core.staging import Fit
 from cegformula.diagnostics.mar import MARTest
 from cegformula.diagnostics.pattern import ContextCounts, classify
 from cegformula.diagnostics.sample import Sample
-from cegformula.diagnostics.stratified import tabulate
 
 _MOST_CONTEXTS = 5
 

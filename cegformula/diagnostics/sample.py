@@ -7,11 +7,11 @@ from functools import cached_property
 
 import numpy as np
 
-from cegformula.core.counts import Cells, distinct, sum_by
+from cegformula.core.arrays import distinct, sum_by, tabulate
+from cegformula.core.counts import Cells
 from cegformula.core.outcome import Level
 from cegformula.core.records import Records
 from cegformula.core.tree import Tree
-from cegformula.diagnostics.stratified import tabulate
 from cegformula.incomplete.gaps import Gap
 from cegformula.stats.interactions import Terms
 from cegformula.stats.regression import MainEffects

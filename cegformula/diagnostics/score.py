@@ -8,7 +8,7 @@ from functools import cached_property
 import numpy as np
 from scipy.special import chdtrc
 
-from cegformula.core.counts import sum_by
+from cegformula.core.arrays import sum_by, tabulate
 from cegformula.core.design import Design
 from cegformula.core.scores import log_mean
 from cegformula.diagnostics.linearised import LinearisedScore
@@ -39,7 +39,7 @@ class Score:
     ) -> Score:
         """Each stratum is a group, fitted by its own shares of the k responses."""
         n, total = np.bincount(group, design.people), np.bincount(group, design.mass)
-        fitted = np.bincount(group * k + response, design.mass, len(n) * k).reshape(-1, k)
+        fitted = tabulate(design.mass, group, response, shape=(len(n), k))
         residual = missing - (np.bincount(group, design.mass * missing) / total)[group]
         inflation = (n / np.maximum(n - 1, n / 2))[group]
         return cls(

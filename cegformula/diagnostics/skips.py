@@ -6,9 +6,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from cegformula.core.arrays import tabulate
 from cegformula.core.counts import Cells
 from cegformula.core.tree import Node, Tree
-from cegformula.diagnostics.stratified import tabulate
 from cegformula.formula.tokens import quote
 from cegformula.incomplete.gaps import Gap
 

@@ -17,15 +17,6 @@ _FIRST_DRAWS, _MORE_DRAWS = 500, 4500
 _CLEARLY_QUIET = 0.15
 
 
-def tabulate(weights: np.ndarray, *columns: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
-    """The total weight of each combination of some columns of codes."""
-    slots = columns[0].astype(np.intp)
-    for column, size in zip(columns[1:], shape[1:], strict=True):
-        slots *= size
-        slots += column
-    return np.bincount(slots, weights, int(np.prod(shape))).reshape(shape)
-
-
 def informative(tables: np.ndarray) -> np.ndarray:
     """The strata that have both kinds of row and more than one response."""
     return (tables.sum(axis=2) > 0).all(axis=1) & ((tables.sum(axis=1) > 0).sum(axis=1) > 1)

@@ -14,7 +14,8 @@ import numpy as np
 from scipy.special import softmax
 
 from cegformula.core import scores
-from cegformula.core.counts import Cells, Situations, lookup
+from cegformula.core.arrays import lookup
+from cegformula.core.counts import Cells, Situations
 from cegformula.core.streams import dirichlet
 from cegformula.core.tree import Tree
 from cegformula.errors import warn

@@ -8,7 +8,8 @@ from functools import cached_property
 
 import numpy as np
 
-from cegformula.core.counts import Situations, distinct, lookup
+from cegformula.core.arrays import distinct, lookup
+from cegformula.core.counts import Situations
 from cegformula.core.staging import StagedNode
 from cegformula.estimates.borrowing import Borrowed
 from cegformula.posterior.given import NodePosterior, spaced

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from cegformula.core.arrays import distinct
 from cegformula.core.censoring import NO_EVENT
-from cegformula.core.counts import distinct
 from cegformula.core.phrasing import n_rows
 from cegformula.core.staging import Fit
 from cegformula.core.streams import stream

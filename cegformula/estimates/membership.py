@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from cegformula.core.counts import distinct, lookup, members, sum_by
+from cegformula.core.arrays import distinct, lookup, members, sum_by
 from cegformula.core.phrasing import n_rows
 from cegformula.core.staging import Fit, StagedNode
 from cegformula.core.tree import OBSERVED, SKIPPED, UNKNOWN

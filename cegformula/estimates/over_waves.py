@@ -8,7 +8,8 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from cegformula.core.counts import Cells, Finer, distinct, lookup
+from cegformula.core.arrays import distinct, lookup
+from cegformula.core.counts import Cells, Finer
 from cegformula.core.panel import Panel, Waves
 from cegformula.core.phrasing import series
 from cegformula.core.records import Records

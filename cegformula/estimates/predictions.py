@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from cegformula.core.counts import distinct
+from cegformula.core.arrays import distinct
 from cegformula.core.progress import showing, track
 from cegformula.core.tree import OBSERVED, SKIPPED, UNKNOWN, Tree
 from cegformula.data import Encoder

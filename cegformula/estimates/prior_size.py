@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 import pandas as pd
 
-from cegformula.core.counts import distinct
+from cegformula.core.arrays import distinct
 from cegformula.core.priors import Prior
 from cegformula.core.staging import Fit
 from cegformula.errors import CEGError

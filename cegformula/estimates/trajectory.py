@@ -10,7 +10,8 @@ import numpy as np
 import pandas as pd
 
 from cegformula.core import describe
-from cegformula.core.counts import Cells, distinct, lookup
+from cegformula.core.arrays import distinct, lookup
+from cegformula.core.counts import Cells
 from cegformula.core.panel import Panel, Waves
 from cegformula.core.staging import Fit
 from cegformula.core.tree import UNKNOWN

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from cegformula.core.counts import distinct, sum_by
+from cegformula.core.arrays import distinct, sum_by
 from cegformula.core.tree import SKIPPED, Tree
 from cegformula.estimates.conditionals import Conditional
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from cegformula.core import describe
-from cegformula.core.counts import sum_by
+from cegformula.core.arrays import sum_by
 from cegformula.core.staging import Fit
 from cegformula.core.tree import Selector, matches
 from cegformula.errors import CEGError, LimitError

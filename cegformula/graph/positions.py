@@ -11,7 +11,8 @@ from functools import cached_property
 
 import numpy as np
 
-from cegformula.core.counts import Situations, distinct, situations, sum_by
+from cegformula.core.arrays import distinct, sum_by
+from cegformula.core.counts import Situations, situations
 from cegformula.core.staging import Fit
 from cegformula.core.tree import SKIPPED
 

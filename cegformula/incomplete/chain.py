@@ -13,7 +13,7 @@ from functools import partial
 
 import numpy as np
 
-from cegformula.core.counts import sum_by
+from cegformula.core.arrays import sum_by
 from cegformula.core.design import Design
 from cegformula.core.progress import track
 from cegformula.errors import listing, warn

@@ -8,7 +8,8 @@ from functools import cached_property
 
 import numpy as np
 
-from cegformula.core.counts import Cells, Situations, distinct, lookup, situations
+from cegformula.core.arrays import distinct, lookup, ranges, tabulate
+from cegformula.core.counts import Cells, Situations, situations
 from cegformula.core.priors import Prior
 from cegformula.core.tree import OBSERVED, SKIPPED, UNKNOWN, Tree
 from cegformula.errors import LimitError, listing
@@ -81,7 +82,7 @@ def complete(tree: Tree, codes: np.ndarray) -> Completions:
         unknown = codes[:, j] == UNKNOWN
         if unknown.any():
             ways = np.where(unknown, len(node.labels), 1)
-            edge = np.arange(ways.sum()) - np.repeat(np.cumsum(ways) - ways, ways)
+            edge = ranges(0, ways)
             codes, source = np.repeat(codes, ways, axis=0), np.repeat(source, ways)
             codes[:, j] = np.where(codes[:, j] == UNKNOWN, edge, codes[:, j])
     return Completions.of(codes, source)
@@ -115,10 +116,9 @@ def tallies(table: Situations, tables: Sequence[Cells]) -> np.ndarray:
     own = np.repeat(np.arange(len(tables)), [len(cells.weights) for cells in tables])
     situation, edge = lookup(table.codes, codes[:, :-1]), codes[:, -1]
     met = (situation >= 0) & (edge >= 0)
-    slot = (own * len(table) + situation) * table.counts.shape[1] + edge
     weights = np.concatenate([cells.weights for cells in tables])
-    counts = np.bincount(slot[met], weights[met], len(tables) * table.counts.size)
-    return counts.reshape(len(tables), *table.counts.shape)
+    shape = len(tables), *table.counts.shape
+    return tabulate(weights[met], own[met], situation[met], edge[met], shape=shape)
 
 
 def last_known(codes: np.ndarray) -> np.ndarray:

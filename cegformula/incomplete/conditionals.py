@@ -14,7 +14,7 @@ from functools import cached_property
 import numpy as np
 
 from cegformula.core import scores
-from cegformula.core.counts import distinct, lookup, sum_by
+from cegformula.core.arrays import distinct, lookup, sum_by, tabulate
 from cegformula.incomplete import probit
 from cegformula.incomplete.features import Features
 from cegformula.incomplete.noise import Noise
@@ -331,8 +331,7 @@ class SliceModel:
         after = after[after < len(own)]
         ends = (predicted[after - 1] + predicted[after]) / 2
         match = np.searchsorted(ends, predicted)
-        slots = match * slices + values[own, self._column]
-        table = np.bincount(slots, weights, (len(ends) + 1) * slices).reshape(-1, slices)
+        table = tabulate(weights, match, values[own, self._column], shape=(len(ends) + 1, slices))
         typical = np.bincount(match, weights * predicted) / table.sum(axis=1)
         if noise is not None:
             table = noise.rng.standard_gamma(table) + 1e-200 * table

@@ -13,6 +13,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 from scipy.special import gammaincinv
 
+from cegformula.core.arrays import tabulate
 from cegformula.incomplete.rows import Rows
 
 # Units go through the strata in this many different orders. More would cost only time.
@@ -96,9 +97,8 @@ def balanced(drawn: list[Rows], expected: Rows) -> list[Rows]:
     every = Rows.stacked([*drawn, expected])
     example, completion = every.distinct()
     filling = np.repeat(np.arange(len(drawn) + 1), [len(rows) for rows in (*drawn, expected)])
-    slots = filling * len(example) + completion
-    table = np.bincount(slots, every.people, (len(drawn) + 1) * len(example))
-    counts, target = table.reshape(-1, len(example))[:-1], table[-len(example) :]
+    table = tabulate(every.people, filling, completion, shape=(len(drawn) + 1, len(example)))
+    counts, target = table[:-1], table[-1]
     unit, mean = every.unit[example], counts.mean(axis=0)
     given_up = counts * (np.maximum(mean - target, 0) / np.maximum(mean, 1e-300))
     owed = np.maximum(target - mean, 0)

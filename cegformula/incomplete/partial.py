@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import numpy as np
 
-from cegformula.core.counts import Cells, distinct
+from cegformula.core.arrays import distinct
+from cegformula.core.counts import Cells
 from cegformula.core.phrasing import count
 from cegformula.core.tree import SKIPPED, UNKNOWN, Tree
 from cegformula.errors import CEGError

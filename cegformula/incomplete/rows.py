@@ -9,7 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cegformula.core.counts import Finer, distinct
+from cegformula.core.arrays import distinct
+from cegformula.core.counts import Finer
 from cegformula.core.tree import SKIPPED, UNKNOWN, Tree
 
 

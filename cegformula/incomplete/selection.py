@@ -14,7 +14,8 @@ import numpy as np
 
 from cegformula import search
 from cegformula.core import scores
-from cegformula.core.counts import Cells, Finer, lookup
+from cegformula.core.arrays import lookup
+from cegformula.core.counts import Cells, Finer
 from cegformula.core.priors import Prior
 from cegformula.core.progress import showing, track
 from cegformula.core.staging import Fit, Options, StagedNode

@@ -7,7 +7,8 @@ from functools import cached_property
 
 import numpy as np
 
-from cegformula.core.counts import Cells, sum_by
+from cegformula.core.arrays import sum_by
+from cegformula.core.counts import Cells
 from cegformula.core.staging import Fit, StagedNode
 from cegformula.core.streams import dirichlet
 from cegformula.incomplete.completions import tallies

@@ -8,7 +8,8 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from cegformula.core.counts import Cells, Situations, situations, sum_by
+from cegformula.core.arrays import sum_by
+from cegformula.core.counts import Cells, Situations, situations
 from cegformula.core.describe import RuleWords
 from cegformula.core.design import Counts
 from cegformula.core.progress import showing, track

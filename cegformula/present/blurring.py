@@ -14,7 +14,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from cegformula.core.counts import Cells, distinct, lookup
+from cegformula.core.arrays import distinct, lookup
+from cegformula.core.counts import Cells
 from cegformula.core.panel import Panel, panel_of
 from cegformula.core.tree import Tree
 

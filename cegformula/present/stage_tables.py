@@ -7,7 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from cegformula.core import describe
-from cegformula.core.counts import distinct
+from cegformula.core.arrays import distinct
 from cegformula.core.phrasing import count, out_of, percent, risk
 from cegformula.core.staging import Fit
 from cegformula.estimates.groups import Figures, Groups

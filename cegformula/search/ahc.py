@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import numpy as np
 
+from cegformula.core.arrays import renumbered
 from cegformula.core.progress import track
-from cegformula.search.blocks import TOLERANCE, Objective, renumbered
+from cegformula.search.blocks import TOLERANCE, Objective
 
 # The gains of all pairs are kept, which takes half a gigabyte at this size.
 MOST_ITEMS = 8_192

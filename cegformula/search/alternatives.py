@@ -7,11 +7,12 @@ import math
 
 import numpy as np
 
+from cegformula.core.arrays import renumbered
 from cegformula.core.progress import track
 from cegformula.core.staging import StagedNode, by_first_appearance
 from cegformula.search import exact
 from cegformula.search.ahc import merge_gains
-from cegformula.search.blocks import Block, assemble, largest, node_blocks, renumbered, stage_sums
+from cegformula.search.blocks import Block, assemble, largest, node_blocks, stage_sums
 from cegformula.search.local import MOST_MERGED_STAGES, best_splits, move_gains
 
 Ranking = list[tuple[float, np.ndarray]]

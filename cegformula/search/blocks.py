@@ -12,7 +12,8 @@ from functools import partial
 
 import numpy as np
 
-from cegformula.core.counts import Situations, distinct, members, sum_by
+from cegformula.core.arrays import distinct, members, renumbered, sum_by
+from cegformula.core.counts import Situations
 from cegformula.core.rules import Constraints
 from cegformula.core.scores import log_rising, parameter_cost, x_log_x
 from cegformula.core.staging import by_first_appearance
@@ -154,11 +155,6 @@ def _moments(counts: np.ndarray) -> list[np.ndarray]:
 def stage_sums(items: np.ndarray, stage: np.ndarray) -> np.ndarray:
     """A column of sums for each stage."""
     return np.array([np.bincount(stage, row) for row in items])
-
-
-def renumbered(stage: np.ndarray) -> np.ndarray:
-    """The same groups, numbered from 0 without gaps."""
-    return (np.cumsum(np.bincount(stage) > 0) - 1)[stage]
 
 
 def largest(values: np.ndarray, most: int) -> np.ndarray:

@@ -10,7 +10,8 @@ import numpy as np
 import pandas as pd
 
 from cegformula.core import scores
-from cegformula.core.counts import Cells, Situations, distinct, members, situations
+from cegformula.core.arrays import distinct, members
+from cegformula.core.counts import Cells, Situations, situations
 from cegformula.core.progress import showing
 from cegformula.core.scores import information_criteria
 from cegformula.core.staging import Fit, Options, StagedNode

@@ -12,7 +12,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from cegformula.core.counts import distinct, sum_by
+from cegformula.core.arrays import distinct, ranges, sum_by
 from cegformula.core.panel import Panel
 from cegformula.core.survey import Survey
 
@@ -147,9 +147,8 @@ class _Clusters:
         """The sums by side and by cluster, and the design of the clusters that either reaches."""
         sides = []
         for situations in (first, second):
-            sizes = self.start[situations + 1] - self.start[situations]
-            skipped = self.start[situations] - (np.cumsum(sizes) - sizes)
-            entry = np.repeat(skipped, sizes) + np.arange(sizes.sum())
+            first_entry = self.start[situations]
+            entry = ranges(first_entry, self.start[situations + 1] - first_entry)
             cluster, clusters = self.cluster[entry], len(self.design.people)
             sides.append([np.bincount(cluster, sums[entry], clusters) for sums in self.sums])
         reached = np.flatnonzero(sides[0][0] + sides[1][0])

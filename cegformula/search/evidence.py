@@ -9,7 +9,8 @@ from functools import cached_property
 
 import numpy as np
 
-from cegformula.core.counts import Cells, Situations, distinct, members, sum_by
+from cegformula.core.arrays import distinct, members, sum_by
+from cegformula.core.counts import Cells, Situations
 from cegformula.core.outcome import Level, Outcome
 from cegformula.core.panel import Panel
 from cegformula.core.scores import parameter_cost

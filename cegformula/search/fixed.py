@@ -11,7 +11,8 @@ from typing import Any
 
 import numpy as np
 
-from cegformula.core.counts import Situations, distinct
+from cegformula.core.arrays import distinct
+from cegformula.core.counts import Situations
 from cegformula.core.priors import edge_sets
 from cegformula.core.tree import SKIPPED, Path, Tree
 from cegformula.errors import CEGError, check_choice, listing, spelt

@@ -6,10 +6,10 @@ from collections.abc import Iterable, Iterator
 
 import numpy as np
 
-from cegformula.core.counts import distinct, members
+from cegformula.core.arrays import distinct, members, renumbered
 from cegformula.core.progress import track
 from cegformula.search.ahc import ahc
-from cegformula.search.blocks import TOLERANCE, Objective, largest, renumbered, stage_sums
+from cegformula.search.blocks import TOLERANCE, Objective, largest, stage_sums
 from cegformula.search.cuts import best_in_each, projection, sorted_cuts
 
 # Up to this width AHC is one of the starts, so the result can't be worse than it.

@@ -6,7 +6,8 @@ from functools import cache
 
 import numpy as np
 
-from cegformula.core.counts import Situations, distinct
+from cegformula.core.arrays import distinct
+from cegformula.core.counts import Situations
 from cegformula.core.priors import edge_sets
 from cegformula.core.rules import Constraints
 from cegformula.core.staging import Options

@@ -7,7 +7,8 @@ from functools import cache, lru_cache
 
 import numpy as np
 
-from cegformula.core.counts import Cells, Situations, distinct, situations
+from cegformula.core.arrays import distinct
+from cegformula.core.counts import Cells, Situations, situations
 from cegformula.core.priors import Prior
 from cegformula.core.staging import Options
 from cegformula.core.tree import Tree

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import numpy as np
 
+from cegformula.core.arrays import distinct, members, tabulate
 from cegformula.core.censoring import NO_EVENT, Censored
-from cegformula.core.counts import Cells, distinct, members
+from cegformula.core.counts import Cells
 from cegformula.core.design import Counts
 from cegformula.core.lifetable import LifeTable
 from cegformula.stats.risks import Risks, late_weight
@@ -40,8 +41,8 @@ def own_curves(
 
     def left_before(steps: np.ndarray, people: np.ndarray) -> np.ndarray:
         marks, mark = np.unique(steps, return_inverse=True)
-        slot = group * np.intp(len(marks) + 1) + np.searchsorted(marks, step, side="right")
-        tally = np.bincount(slot, people, groups * (len(marks) + 1)).reshape(groups, -1)
+        passed = np.searchsorted(marks, step, side="right")
+        tally = tabulate(people, group, passed, shape=(groups, len(marks) + 1))
         return np.cumsum(tally, axis=1)[:, mark]
 
     people = design.people

@@ -17,7 +17,7 @@ from itertools import combinations, groupby, product
 import numpy as np
 from scipy.special import softmax
 
-from cegformula.core.counts import sum_by
+from cegformula.core.arrays import sum_by
 from cegformula.stats import regression
 
 # The first is the variance of an interaction that stands out. The others share one of the rest.

@@ -13,6 +13,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import stdtrit
 
+from cegformula.core.arrays import tabulate
 from cegformula.core.design import Design, whole_df
 from cegformula.stats.pooling import pool
 
@@ -37,7 +38,7 @@ class CommonOddsRatio:
         """
         stratum = np.unique(stratum, return_inverse=True)[1]
         corner, strata = 2 * ~exposed + ~case, stratum.max() + 1
-        tables = np.bincount(corner * strata + stratum, design.mass, 4 * strata).reshape(4, -1)
+        tables = tabulate(design.mass, corner, stratum, shape=(4, strata))
         (a, b, c, d), n = tables, tables.sum(axis=0)
         r, s, p = a * d / n, b * c / n, (a + d) / n
         sums = np.array([r.sum(), s.sum(), (1 - p + 1 / n) @ r + (p + 1 / n) @ s])

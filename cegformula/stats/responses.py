@@ -6,7 +6,8 @@ from functools import cached_property, reduce
 
 import numpy as np
 
-from cegformula.core.counts import Cells, Situations, sum_by
+from cegformula.core.arrays import sum_by
+from cegformula.core.counts import Cells, Situations
 from cegformula.core.design import whole_df
 from cegformula.stats.regression import edge_basis
 from cegformula.stats.shares import outcome_shares

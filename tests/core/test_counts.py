@@ -2,7 +2,8 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from cegformula.core.counts import Cells, distinct, lookup
+from cegformula.core.arrays import distinct, lookup
+from cegformula.core.counts import Cells
 
 
 @given(st.integers(0, 99), st.integers(1, 200), st.integers(1, 90), st.integers(1, 900))

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from cegformula.core import inequalities
-from cegformula.core.counts import distinct
+from cegformula.core.arrays import distinct
 from cegformula.core.tree import OBSERVED, UNKNOWN, Label, Node, Tree
 
 EVERYONE = "all rows"

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from cegformula.core.counts import distinct
+from cegformula.core.arrays import distinct
 from cegformula.core.staging import Fit, StagedNode, by_first_appearance
 from cegformula.errors import CEGError
 from cegformula.graph.reduced.diagram import Ask, find, follow, onward, size, visits

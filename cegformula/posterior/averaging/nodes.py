@@ -13,7 +13,7 @@ from functools import cached_property
 import numpy as np
 from scipy.special import expit
 
-from cegformula.core.counts import distinct, members, sum_by
+from cegformula.core.arrays import distinct, members, sum_by
 from cegformula.core.outcome import Level
 from cegformula.core.progress import showing
 from cegformula.core.rules import Constraints

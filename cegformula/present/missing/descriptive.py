@@ -6,10 +6,10 @@ import numpy as np
 import pandas as pd
 
 from cegformula.core import describe
-from cegformula.core.counts import Cells, distinct
+from cegformula.core.arrays import distinct, tabulate
+from cegformula.core.counts import Cells
 from cegformula.core.phrasing import count, percent
 from cegformula.core.tree import Tree
-from cegformula.diagnostics.stratified import tabulate
 from cegformula.incomplete.gaps import Gap, find_gaps
 from cegformula.present.tables import Summary, Table, Text
 

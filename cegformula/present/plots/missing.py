@@ -10,7 +10,8 @@ from matplotlib.collections import PatchCollection
 from matplotlib.patches import Patch, Rectangle
 
 from cegformula.core import phrasing
-from cegformula.core.counts import Cells, distinct
+from cegformula.core.arrays import distinct
+from cegformula.core.counts import Cells
 from cegformula.core.tree import Tree
 from cegformula.incomplete.gaps import find_gaps
 from cegformula.present.plots import chart, text

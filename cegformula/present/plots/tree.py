@@ -8,7 +8,7 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from cegformula.core import describe, phrasing
-from cegformula.core.counts import distinct
+from cegformula.core.arrays import distinct
 from cegformula.core.staging import Fit
 from cegformula.errors import LimitError
 from cegformula.estimates.groups import Groups

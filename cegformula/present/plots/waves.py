@@ -12,7 +12,7 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 
 from cegformula.core import describe
-from cegformula.core.counts import lookup
+from cegformula.core.arrays import lookup, tabulate
 from cegformula.core.phrasing import count
 from cegformula.estimates.trajectory import GAPS, Trajectory, states
 from cegformula.present.plots import chart, text
@@ -160,7 +160,7 @@ def _draw_flows(ax: Axes, flows: _Flows, colours: list[str], floor: float) -> No
     along = np.linspace(0, 1, 24)
     bend = along**2 * (3 - 2 * along)
     for wave, (before, after) in enumerate(pairwise(states)):
-        moved = np.bincount(before * k + after, flows.people, k * k).reshape(k, k) * scale
+        moved = tabulate(flows.people, before, after, shape=(k, k)) * scale
         starts = tops[wave][:, None] - moved.cumsum(axis=1) + moved
         ends = tops[wave + 1] - moved.cumsum(axis=0) + moved
         for i, j in zip(*np.nonzero(moved), strict=True):

@@ -9,11 +9,11 @@ from itertools import compress
 import numpy as np
 from scipy.special import gammaln
 
-from cegformula.core.counts import members, sum_by
+from cegformula.core.arrays import members, renumbered, sum_by
 from cegformula.core.rules import Constraints
 from cegformula.core.splits import Splits
 from cegformula.search.ahc import Pairs
-from cegformula.search.blocks import Objective, renumbered
+from cegformula.search.blocks import Objective
 from cegformula.search.evidence import Evidence
 
 # Nats for each stage, beyond saying which leaves it holds. More gives fewer stages, each of them

@@ -10,11 +10,12 @@ from itertools import count
 
 import numpy as np
 
-from cegformula.core.counts import Situations, members, sum_by
+from cegformula.core.arrays import members, renumbered, sum_by
+from cegformula.core.counts import Situations
 from cegformula.core.rules import Constraints
 from cegformula.core.splits import Split, Splits
 from cegformula.core.staging import by_first_appearance
-from cegformula.search.blocks import largest, renumbered
+from cegformula.search.blocks import largest
 from cegformula.search.evidence import Evidence
 from cegformula.search.splits.conditions import Conditions, Offer
 from cegformula.search.splits.merging import STAGE_COST, cost_of_splits, cost_of_stages
