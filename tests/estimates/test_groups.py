@@ -159,3 +159,22 @@ def test_the_prior_moves_a_risk_only_by_moving_rows_to_another_stage(mersey_fit)
     )
     assert found.max_risk_change[90] == approx(max(abs(after[p] - before[p]) for p in before))
     assert found.max_risk_change[90] > 0.1
+
+
+def test_the_widening_of_the_extreme_stages_goes_to_their_inner_limits():
+    data = table([("a", 10, 200), ("b", 100, 200)], ["x"])
+    stages = cf.ceg("y ~ x", data, freq_weights="rows").fit(staging="splits").stages
+    low, high = stages.query("node == 'y' and edge == 1").sort_values("mean").itertuples()
+    (least, low_top), (high_floor, most) = (
+        proportion_confint(events, 200, method="beta") for events in (10, 100)
+    )
+    assert (low.ci_lower, high.ci_upper) == approx((least, most))
+    assert low.ci_upper > low_top + 0.01 and high.ci_lower < high_floor - 0.01
+
+
+def test_a_dear_split_of_many_clinics_leaves_a_low_risk_its_own_upper_limit():
+    data = table([(f"c{i}", 12 if i % 2 else i % 8 == 0, 30) for i in range(200)], ["clinic"])
+    stages = cf.ceg("y ~ clinic", data, freq_weights="rows").fit().stages
+    low = stages.query("node == 'y' and edge == 1").sort_values("mean").iloc[0]
+    assert (low["count"], low["n"]) == (25, 3000)
+    assert low.ci_upper < 1.5 * proportion_confint(25, 3000, method="beta")[1]

@@ -81,3 +81,17 @@ def test_em_that_has_not_converged_gives_way_to_the_imputations(monkeypatch):
     summed = engine("b ~ a", rows, freq_weights=[300, 100, 100, 300] + [200] * 4, missing="mar")
     assert summed.expected.cells.weights == pytest.approx([600, 200, 200, 600], abs=5)
     assert summed._sampler.run.mode is None
+
+
+def test_two_donors_who_stand_for_a_hundred_lean_on_the_regression():
+    """The risk is 0.2 everywhere, so the two donors' own share is off by sqrt(0.2 * 0.8 / 2)."""
+    strata = [(a, b) for a in "pqr" for b in "uvw"]
+    full = [(*own, y, n) for own in strata[:-1] for y, n in (("yes", 20), ("no", 80))]
+    risks = []
+    for events in range(3):
+        thin = [("r", "w", y, n) for y, n in (("yes", events), ("no", 2 - events), (None, 100))]
+        data = pd.DataFrame(full + thin, columns=["a", "b", "y", "rows"])
+        res = cf.ceg("y ~ a > b", data, freq_weights="rows", missing="mar").fit()
+        risks.append(res.probability({"y": "yes"}, {"a": "r", "b": "w"}).mean)
+    error = np.sqrt(np.average((np.array(risks) - 0.2) ** 2, weights=[0.64, 0.32, 0.04]))
+    assert error < 0.85 * np.sqrt(0.2 * 0.8 / 2)
