@@ -16,6 +16,7 @@ from cegformula.errors import DataError
 from cegformula.formula.expression import Expression
 from cegformula.formula.terms import Variable
 
+# Rows tried on their own. More catch more, and each calls the user's function.
 _TRIED = 3
 
 

@@ -13,7 +13,9 @@ from cegformula.data.plan import Plan
 from cegformula.formula.bins import Bins
 from cegformula.formula.terms import Variable
 
+# More slices leave less confounding, and multiply the records.
 SLICES = 32
+# In a slice, whose centre is saved. Fewer would come near to saving one person's value.
 _FEWEST_PEOPLE = 5
 _SPREAD = [(i + 0.5) / (16 * SLICES) for i in range(16 * SLICES)]
 

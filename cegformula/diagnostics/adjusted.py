@@ -15,6 +15,7 @@ from cegformula.diagnostics.score import Score
 from cegformula.stats import interactions, regression
 from cegformula.stats.splines import linear_spline
 
+# A larger table is fitted on a sample. More rows would cost time, and hardly move the score.
 _MOST_FITTED_PER_RESPONSE = 4000
 # Rows times coefficients squared: more crosses more of the nodes, and takes longer.
 _WORK = 2e8

@@ -15,8 +15,11 @@ from cegformula.diagnostics import adjusted, logrank, stratified
 from cegformula.diagnostics.sample import Sample
 from cegformula.diagnostics.score import Score
 
+# Strata need no model, but lose the missing rows that have no match. A regression takes over where
+# under this share have one, counting only the unmatched in strata with fewer than so many.
 _LEAST_SHARE_MATCHED = 0.8
 _SPARSE_STRATUM = 10
+# The contexts of a test by regression. More are more alike within, and have fewer rows.
 _RISK_GROUPS = 10
 _SUSPECT = 0.1  # the largest level at which anyone tests
 _LEAST_RESIDUAL = 0.02  # a row that was all but sure to be missing has nothing to be compared with

@@ -18,6 +18,7 @@ WITH_ONE, BY_CONTEXT = "with one level", "by context"
 
 # A pattern is a description, not a test, so chance alone should seldom change it.
 _LEVEL = 0.01
+# A context with clearly under this share of the strongest effect makes the pattern "by context".
 _QUIET_FRACTION = 0.25
 _RESEMBLANCE = (1.96, 2.58)  # standard errors
 

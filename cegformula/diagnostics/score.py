@@ -14,6 +14,7 @@ from cegformula.core.scores import log_mean
 from cegformula.diagnostics.linearised import LinearisedScore
 
 _PRIOR_VARIANCE = 0.5  # of each level's shift, so that a log odds ratio has unit variance
+# All but no prior, which still keeps the shift finite where a group has no events.
 _FLAT_VARIANCE = 1000
 _LONGEST_STEP, _MOST_STEPS, _TOLERANCE = 0.7, 50, 0.01
 

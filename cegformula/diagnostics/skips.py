@@ -12,6 +12,7 @@ from cegformula.core.tree import Node, Tree
 from cegformula.formula.tokens import quote
 from cegformula.incomplete.gaps import Gap
 
+# Blanks this unlikely by chance, and so many, suggest a skip. Looser would advise needless when()s.
 _CHANCE = 1e-4
 _FEWEST_BLANKS = 5
 

@@ -10,9 +10,11 @@ from scipy.special import chdtrc
 
 # The level is shared between a common effect (Cochran-Mantel-Haenszel) and effects that vary.
 COMMON_SHARE = 0.8
+# Below this the p-value is drawn, which is more exact and slower, if the tables are few enough.
 _AMPLE_EXPECTED_COUNT = 10
 _MOST_DRAWN_CELLS = 100
 _LARGEST_DRAWN_TOTAL = 1e9  # numpy's limit for hypergeometric draws
+# The further draws are spared if the first give a p-value above `_CLEARLY_QUIET`.
 _FIRST_DRAWS, _MORE_DRAWS = 500, 4500
 _CLEARLY_QUIET = 0.15
 

@@ -24,6 +24,7 @@ from cegformula.stats.responses import Responses
 
 # The first is the strength of a situation that strays alone. The node shares one of the others.
 STRENGTHS = 2.0 ** np.arange(12)
+# A greater chance keeps a real exception sooner, and shrinks noise less.
 _STRAY_CHANCE = 0.01
 # Rows times coefficients squared: more lets in more interactions. The outcome gets about half a
 # second. The nodes before it are many, and only simulate rows and fill gaps.

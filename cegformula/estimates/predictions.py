@@ -25,6 +25,7 @@ MOST_COMPLETIONS = 256
 # A tree with more paths than this is not walked, which would need a model of every node. The gaps
 # are imputed, so many times in each imputation: more would lessen noise of up to half a point.
 _MOST_WALKED_PATHS, _FILLINGS, _QUANTILES = 4_096, 128, 16
+# For the interval of a row with gaps. More steady its limits, and cost time for each completion.
 _GAP_DRAWS = 500
 _NUMBERS_AT_ONCE = 4_000_000
 

@@ -15,6 +15,7 @@ from cegformula.estimates.conditionals import Conditional
 from cegformula.incomplete.imputations import imputations
 from cegformula.posterior.given import Posterior
 
+# With more cells, a walk lets go of each node's model, and must fit it again next time.
 _MOST_CELLS_KEPT = 20_000
 # Each costs a fit of the working model, and only intervals need them.
 _IMPUTATIONS = 10

@@ -26,6 +26,7 @@ from cegformula.stats import regression
 _PENALTY = 0.25
 # More coefficients than this share the prior variance of so many, or their noise would add up.
 _FREE_COEFFICIENTS = 120
+# Each search may cross what the last one found with one more node, and costs a fit.
 _SEARCHES = 3
 # A first guess at the information needs only so many of the rows.
 _SAMPLED_ROWS = 2_000
@@ -34,6 +35,8 @@ _PROBES = 8
 # With this many rows a stratum on average, the regression counts for one row in each. With fewer
 # it counts for what the data support, and under _FEWEST_ROWS the strata have nothing to add.
 _DENSE_ROWS, _FEWEST_ROWS = 25, 2
+# Among dense strata, one of n rows below this gives the regression the weight of this over n. More
+# is steadier, and further from the stratum's own rows.
 _THIN_ROWS = 12
 _STRENGTHS = 2.0 ** np.arange(1, 11)
 # Donors are matched in classes of about so many. Smaller ones match closer, and vary more.

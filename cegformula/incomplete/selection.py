@@ -29,6 +29,7 @@ from cegformula.search.alternatives import Alternatives
 from cegformula.search.whole import Kind
 
 _MOST_ROUNDS = 10
+# Each of the best orders gets a structural EM of its own, so more cost as many times as much.
 _ORDERS = 3
 # Splits need no EM, which then only scores them, so it is worth no more work than this.
 _MOST_STEPS_FOR_SPLITS = 50_000
@@ -36,6 +37,7 @@ _MOST_STEPS_FOR_SPLITS = 50_000
 _FEWEST_SEARCHED, _VALUES_SEARCHED = 4, 1_000_000
 # These methods have weighed the unknown values already, and need no structural EM.
 _SETTLED = ("splits", "pooled")
+# Each staging near the best costs an EM: so many in all, from so many at each node.
 _NEAR, _NEAR_A_NODE = 8, 5
 # A change of staging must gain more than the error that a rough EM leaves.
 _LEAST_GAIN = 0.01

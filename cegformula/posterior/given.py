@@ -14,6 +14,7 @@ from scipy.special import betaincinv
 from cegformula.core.staging import Fit, StagedNode
 from cegformula.core.streams import dirichlet, stream
 
+# More draws steady an interval's limits, and cost time and memory.
 MOST_DRAWS = 2_000
 FEWEST_DRAWS = 200
 # A wide tree gets fewer draws, and a very wide node makes them afresh each time they are used.

@@ -8,6 +8,7 @@ from cegformula.core.progress import track
 from cegformula.search.blocks import Objective, stage_sums
 
 _ENDS_AT_ONCE = 48
+# Of the power method. A rough direction will do, since the cuts are refined afterwards.
 _POWER_STEPS = 4
 
 

@@ -11,6 +11,7 @@ import numpy as np
 from cegformula.core.progress import track
 from cegformula.search.blocks import Objective, largest
 
+# The time triples with each item. The first limit is the default's, and the second that of "exact".
 QUICK_ITEMS = 16
 MOST_ITEMS = 20
 # Subsets of this many items are handled as one vector, which fits the processor's cache.

@@ -14,11 +14,15 @@ from cegformula.search.cuts import best_in_each, projection, sorted_cuts
 
 # Up to this width AHC is one of the starts, so the result can't be worse than it.
 AHC_ITEMS = 512
+# Merging keeps the gain of every pair of stages, so past this many it is left out.
 MOST_MERGED_STAGES = 4_096
+# A start is cut at so many places, or into so many pieces. More give a better start, more slowly.
 _CUT_PLACES = 96
 _PIECES = 128
+# Up to this width, so many stages are dissolved to escape a local optimum. Each costs a search.
 _DISSOLVING_ITEMS = 64
 _DISSOLVED = 2
+# The stages that an item may move to, and the edges that a stage may be cut along. More cost time.
 _DESTINATIONS = 3
 _SPLIT_EDGES = 8
 _PAIRS_AT_ONCE = 2**20

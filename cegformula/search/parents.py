@@ -17,6 +17,7 @@ from cegformula.search.subsets import best_of_all, count_subsets, stepwise
 # Scoring a parent set costs about as much as counting its cells, and this many more.
 _OVERHEAD_CELLS = 30_000
 _AFFORDABLE_CELLS = 6_000_000
+# Past so many earlier nodes, a network's parents are chosen first: see `_is_wide_network`.
 _LONGEST_WHOLE_PAST = 10
 
 Nodes = tuple[int, ...]

@@ -25,6 +25,7 @@ from cegformula.search.node import (
 from cegformula.search.order import Group, Nodes, Ranking
 from cegformula.search.parents import ParentChooser
 
+# Trying every order takes over twice as long with each variable: by default, and under "exact".
 QUICK_GROUP = 8
 MOST_GROUP = 11
 # The widest node that is searched freely by default. Wider ones give stages that are mostly noise.

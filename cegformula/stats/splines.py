@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
+# At these quantiles. More knots follow a sharper bend, and add variance in a small study.
 _KNOTS = (0.1, 0.3, 0.5, 0.7, 0.9)
 
 

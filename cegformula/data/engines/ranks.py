@@ -15,6 +15,7 @@ from cegformula.data.engines.transfer import collect
 from cegformula.data.quantiles import interpolate
 
 _FIRST_BITS = 16  # the first histogram has about 2**16 buckets
+# Each pass splits a bucket so many ways, until it has few enough rows to fetch.
 _ZOOM = 512
 _MOST_FETCHED = 1_000_000
 

@@ -35,8 +35,10 @@ from cegformula.formula.bins import Bins
 from cegformula.formula.operations import EXACT
 from cegformula.formula.terms import Variable
 
+# These come back to pandas, to be screened and to choose a route. More mislead less, and cost time.
 _FIRST_ROWS = 50_000
 _TEXTS_SCREENED = 3  # a total or a header shows in the first columns, which the formula may not use
+# Raw values, or a fine grid, are grouped up to these sizes, which spares the passes for quantiles.
 _FEW_GROUPS = 100_000
 _MOST_GRID_GROUPS = 500_000
 

@@ -14,6 +14,7 @@ from cegformula.errors import CEGError
 from cegformula.graph.reduced.diagram import Ask, find, follow, onward, size, visits
 from cegformula.graph.reduced.paths import Paths
 
+# Each try finds a new diagram, so more are slower, and may find a smaller one.
 _TRIES_PER_STEP = 20
 _LEAST_COST = 1e-3
 

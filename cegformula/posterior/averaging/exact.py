@@ -9,6 +9,7 @@ import numpy as np
 from cegformula.posterior.averaging.target import Target
 from cegformula.search.exact import disjoint_pairs
 
+# The time triples with each unit. Past this, stagings are sampled.
 MOST_UNITS = 12
 
 

@@ -15,6 +15,7 @@ KEPT = 32  # states of each chain, however long it runs
 # The share of an estimate's posterior variance that may lie between half-chains: each half must
 # be worth ten independent draws.
 TOLERANCE = 0.1
+# Chains that still disagree at either limit stop with a warning, which bounds the wait.
 MOST_THINNING = 64
 _MOST_UNIT_MOVES = {True: 2e7, False: 1e6}  # by whether all units move at once
 _MOST_STAGES_AT_START = 256

@@ -24,6 +24,7 @@ CONCENTRATION = 5.0
 _SMOOTHING = 2.0
 # The tight prior is worth this share of the rows, and at most so many on a fork's rarer side.
 _TIGHT_SHARE, _TIGHTEST = 1 / 16, 16
+# A fourth prior is centred on so many times a very rare risk. More would leave a gap below it.
 _RAISED_RISK = 30
 
 

@@ -26,6 +26,7 @@ _LOOK_AHEAD = 60_000
 _LEAST_SHARE = 0.04
 # Whole numbers up to this size survive a product in single precision, which takes half the time.
 _MOST_SINGLE = 2**17
+# Gains this near, in nats, differ only by rounding.
 _TIE = 1e-6
 MOST_DEPTH = 40
 
