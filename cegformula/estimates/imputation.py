@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -14,16 +15,16 @@ from cegformula.core.phrasing import n_rows
 from cegformula.core.staging import Fit
 from cegformula.core.streams import stream
 from cegformula.core.survey import Survey
-from cegformula.core.tree import UNKNOWN
+from cegformula.core.tree import UNKNOWN, Tree
 from cegformula.data import Encoder
 from cegformula.data.filling import Gaps
 from cegformula.data.sampling import as_floats
 from cegformula.data.sources import as_pandas
 from cegformula.errors import CEGError, check_whole, warn
 from cegformula.incomplete.completions import unmasked_codes
-from cegformula.incomplete.imputations import true_values
+from cegformula.incomplete.imputations import Imputations, true_values
 from cegformula.incomplete.sampler import Filled
-from cegformula.incomplete.shifts import read_shifts
+from cegformula.incomplete.shifts import Shift, read_shifts
 
 # Rows whose weights are within 5% are filled in together. Finer grades would only cost time.
 _GRADES_A_LOG = 20
@@ -39,11 +40,7 @@ def impute(
     codes = unmasked_codes(tree, encoder.encode(frame, tree.names)[0])
     steps = _steps(fit, encoder, frame, codes)
     if steps is not None:
-        if any(shift.node == tree.outcome for shift in shifts):
-            raise CEGError(
-                f"impute() leaves a missing {tree.names[-1]} blank, so it can't shift it. Give "
-                "odds_ratios= to contrast(), or use sensitivity() or tipping_point()."
-            )
+        _refuse_outcome(tree, shifts)
         codes[codes[:, -1] == UNKNOWN, -1] = NO_EVENT
     if UNKNOWN not in codes:
         return [frame.copy() for _ in range(m)]
@@ -70,12 +67,8 @@ def impute(
     alike = [codes, slices, *(own[:, None] for own in (steps, grades, cluster) if own is not None)]
     example, kind = distinct(np.hstack(alike)[rows])
     rows, example = rows[np.argsort(kind, kind="stable")], rows[example]
-    imputations = true_values(fit)
-    own = replace(imputations, seed=seed, wanted=m)
-    if (own.seed, own.m) != (imputations.seed, imputations.m):
-        imputations = own
     frames, rng = [], stream(seed, "impute")
-    for filled in imputations.fill(
+    for filled in _seeded(true_values(fit), seed, m).fill(
         codes[example],
         shifts,
         slices=slices[example, :-1],
@@ -94,6 +87,20 @@ def impute(
             gap.write(copy, drawn[:, j], own_slices, drawn[:, -1], chance, rng)
         frames.append(copy)
     return frames
+
+
+def _seeded(shared: Imputations, seed: int, m: int) -> Imputations:
+    """Imputations for a seed and a number: the fit's own, which may be drawn already, if alike."""
+    own = replace(shared, seed=seed, wanted=m)
+    return shared if (own.seed, own.m) == (shared.seed, shared.m) else own
+
+
+def _refuse_outcome(tree: Tree, shifts: Sequence[Shift]) -> None:
+    if any(shift.node == tree.outcome for shift in shifts):
+        raise CEGError(
+            f"impute() leaves a missing {tree.names[-1]} blank, so it can't shift it. Give "
+            "odds_ratios= to contrast(), or use sensitivity() or tipping_point()."
+        )
 
 
 def _steps(fit: Fit, encoder: Encoder, frame: pd.DataFrame, codes: np.ndarray) -> np.ndarray | None:

@@ -47,8 +47,7 @@ def wave_node(fit: Fit) -> int:
 
 def scheduled(fit: Fit) -> tuple[str, ...]:
     """The variables that are the same for everyone at a wave, if there are waves."""
-    waves = fit.waves
-    return () if waves is None else waves.scheduled
+    return () if fit.waves is None else fit.waves.scheduled
 
 
 def shifts_within(fit: Fit, shifts: Sequence[Shift], given: Chosen) -> Sequence[Shift]:
