@@ -11,6 +11,7 @@ import pandas as pd
 from cegformula.data.reading import HEADER_ADVICE, Columns
 from cegformula.data.values import as_number
 from cegformula.errors import DataError, spelt
+from cegformula.formula.tokens import quote
 
 
 def _spellings(*words: str) -> list[str]:
@@ -75,7 +76,7 @@ def refuse_margin(name: str, people: Mapping[Any, float]) -> None:
             raise DataError(
                 f"{name} = {label!r} has as many people as its other levels together, so those "
                 f"rows are a table's totals. Remove them, {_without(name, label)}. If it is a "
-                f"real level, write C({name})."
+                f"real level, write C({quote(name)})."
             )
 
 
@@ -125,7 +126,7 @@ def _without(name: str | None, label: str) -> str:
         )
     return spelt(
         f"in pandas with data[data[{name!r}] != {label!r}]",
-        f"with data[!data[[{name!r}]] %in% {label!r}, ]",
+        f"with data[!data${quote(name)} %in% {label!r}, ]",
     )
 
 

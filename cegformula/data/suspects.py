@@ -21,6 +21,7 @@ from cegformula.data.reading import Columns, Reader
 from cegformula.data.values import as_number, in_order, tidy
 from cegformula.errors import CEGError, DataError, listing
 from cegformula.formula.conditions import compared
+from cegformula.formula.expression import Expression
 from cegformula.formula.terms import Term, Variable
 from cegformula.formula.tokens import quote
 
@@ -32,6 +33,7 @@ _WORDS = re.compile(
 )
 _GENOTYPE = re.compile(r"((\w)/?\2)+", re.IGNORECASE)
 _BETWEEN_NUMERALS = re.compile(r"(?<![^\W\d])([iv]+[abc]?) ?[-/,&] ?(?=[iv]+[abc]?\b)")
+_R_TEXT = r'"[^"]*"'
 # A real count is now and then 9, 77 or 88 and far above the rest, and a real score -1 or -2.
 _LEAST_SURE_CODE, _LEAST_SURE_GAP = 97, 9
 
@@ -103,7 +105,7 @@ def check_inputs(
 def _check_compared_words(name: str, values: Iterable[Any], term: Term, notes: Notes) -> None:
     """A comparison with "yes" silently counts "Yes" and "yes.", and "." too, as something else."""
     words = {value for value in values if isinstance(value, str)}
-    named = {value for column, _, value in compared(term.variable.source) if column == name} & words
+    named = _compared_with(name, term.variable.source) & words
     folded = {_bare(str(word)) for word in named}
     misspelt = {word for word in words - named if _bare(word) in folded}
     others = misspelt | set(filter(_WORDS.fullmatch, words - named))
@@ -117,6 +119,14 @@ def _check_compared_words(name: str, values: Iterable[Any], term: Term, notes: N
     if any(map(_SYMBOLS.fullmatch, others)) or not all(map(_GENOTYPE.fullmatch, misspelt)):
         raise DataError(f"{message} If they are other answers, write {_vouched(term)}.")
     notes.warn(message)
+
+
+def _compared_with(name: str, source: Expression) -> set[object]:
+    if source.in_r is None:
+        return {value for column, _, value in compared(source) if column == name}
+    column = rf"(?<![\w.])`?{re.escape(name)}`?"
+    tests = re.findall(rf"{column} (?:[=!]=|%in%) (?:c\()?((?:{_R_TEXT},?\s*)+)", source.in_r[1])
+    return {text[1:-1] for test in tests for text in re.findall(_R_TEXT, test)}
 
 
 def _check_measurement(
