@@ -191,6 +191,18 @@ def test_censoring_may_depend_on_a_node_after_the_exposure():
     assert res.effects().crude[1] > truth + 2.5 * found.se
 
 
+def test_censoring_may_depend_on_the_value_within_a_bin():
+    rng, n = np.random.default_rng(0), 40_000
+    age, x = rng.normal(size=n), rng.integers(2, size=n)
+    # Exposure does nothing, but the old leave sooner if they have it.
+    event, lost = rng.exponential(2 * np.exp(-age)), rng.exponential(np.exp(-1.5 * age * x))
+    data = pd.DataFrame({"age": age, "x": x, "t": np.minimum(event, lost), "s": event < lost})
+    found = cf.ceg("Surv(t, s) ~ cut(age, [0]) > x", data, horizon=0.5).fit()
+    found = found.contrast(EXPOSED, UNEXPOSED)
+    assert abs(found.mean) < 2.5 * found.se
+    assert "Censoring depends on age too" in str(found)
+
+
 @pytest.mark.filterwarnings("ignore:In an arm")
 def test_a_small_arm_keeps_its_own_curve_and_an_honest_interval():
     *_, covered, off_the_curves = calibration.arms((120, 15, (0.3, 1.0), (0.2, 1.5)), 80)

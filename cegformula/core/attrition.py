@@ -19,6 +19,8 @@ _FEWEST_FOLLOWED, _CLEAR_GAIN = 5, 3.0
 # How often idle nodes are taken to drive censoring. That does no harm, but for moving a contrast
 # off the difference of its arms' own curves. A lower rate would overlook more of the real ones.
 _FALSE_ALARMS = 0.02
+# Halves of a bin would leave a quarter of its bias, and more parts would blunt the test.
+_PARTS_OF_A_BIN = 4
 
 
 def drivers(codes: np.ndarray, sums: np.ndarray, arm: np.ndarray, within: np.ndarray) -> np.ndarray:
@@ -70,6 +72,16 @@ def strata(
         leaves = levels[cell, column[best[own]]] == level[best[own]]
         own = 2 * (np.cumsum(parted) - 1)[own] + leaves
     return np.unique(found, return_inverse=True)[1]
+
+
+def parts_of_bins(slices: np.ndarray, bins: np.ndarray, mass: np.ndarray) -> np.ndarray:
+    """Which of a few equal parts of its bin each record's slice lies in."""
+    held = np.bincount(at := slices + 1, mass)
+    own = np.zeros(len(held), dtype=np.intp)
+    own[at] = bins
+    same = own[:, None] == own
+    share = (np.tril(same) @ held - held / 2) / np.maximum(same @ held, 1e-300)
+    return (_PARTS_OF_A_BIN * share).astype(np.intp)[at]
 
 
 def _levels(codes: np.ndarray) -> np.ndarray:

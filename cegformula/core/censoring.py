@@ -93,23 +93,28 @@ class Censored:
 
         A large cell has a curve of its own. Any other row has that of the rows of its arm that
         are censored like it, so that an unadjusted risk is the arm's own. If censoring depends on
-        a node that is not adjusted for, all have that second kind, with the node among its strata.
+        a node that is not adjusted for, or on a value within its bin, all have that second kind,
+        with the node or the part of the bin among its strata.
         """
         edge = codes[cell, -1]
         event, lost = edge == of.event, self.lost(edge)
         if not lost.any():
             return Response.seen(event)
+        own_cell = np.where(of.large >= 0, of.arm.max() + 1 + of.large, of.arm)
+        parts = self._parts_that_drive(codes, cell, mass, of, own_cell)
+        codes, cell = _parted(codes, cell, list(parts.values()))
         sums = self._attrition(edge, cell, mass, len(codes))
-        arm, large = np.zeros((2, len(codes)), dtype=np.intp)
-        arm[cell], large[cell] = of.arm, of.large + 1
-        within = np.where(large > 0, arm.max() + large, arm)
+        arm, within = np.zeros((2, len(codes)), dtype=np.intp)
+        arm[cell], within[cell] = of.arm, own_cell
         drivers = [of.others[j] for j in attrition.drivers(codes[:, of.others], sums, arm, within)]
+        telling = [*of.adjusted, *drivers, *range(-1 - len(parts), -1)]
+        drivers += parts
         arm_ends, cell_ends = (self._reaches(lost, own[cell]) for own in (arm, within))
         has_own = cell_ends & (of.large >= 0) & (not drivers)
         value, in_sight = np.empty((2, len(cell)))
         for rows, start, columns in (
             (has_own, within, []),
-            (arm_ends & ~has_own, arm, [*of.adjusted, *drivers]),
+            (arm_ends & ~has_own, arm, telling),
             (~arm_ends & ~has_own, np.zeros_like(arm), range(codes.shape[1] - 1)),
         ):
             if rows.any():
@@ -187,6 +192,19 @@ class Censored:
         fits = poisson_fit(seen, expected) - seen + expected
         return fits.sum(axis=-1) - cost * np.count_nonzero(pooled[:half]) * expected.any(axis=-1)
 
+    def _parts_that_drive(
+        self, codes: np.ndarray, cell: np.ndarray, mass: np.ndarray, of: Arms, within: np.ndarray
+    ) -> dict[int, np.ndarray]:
+        """Each record's part of its bin, for the nodes whose parts are censored unalike."""
+        if not of.slices:
+            return {}
+        parts = [
+            (j, attrition.parts_of_bins(s, codes[cell, j], mass)) for j, s in of.slices.items()
+        ]
+        sums = self._attrition(codes[cell, -1], np.arange(len(cell)), mass, len(cell))
+        found = attrition.drivers(np.array([own for _, own in parts]).T, sums, of.arm, within)
+        return dict(parts[i] for i in found)
+
     def _attrition(
         self, edge: np.ndarray, cell: np.ndarray, mass: np.ndarray, cells: int
     ) -> np.ndarray:
@@ -209,6 +227,17 @@ class Censored:
         at_risk = np.cumsum(leaving.sum(axis=1)[::-1])[::-1, None]
         events = leaving[:, NO_EVENT + 1 :]
         return events, events / np.where(at_risk > 0, at_risk, 1)
+
+
+def _parted(
+    codes: np.ndarray, cell: np.ndarray, parts: list[np.ndarray]
+) -> tuple[np.ndarray, np.ndarray]:
+    """The cells split by further codes of the records, which go just before the outcome's."""
+    if not parts:
+        return codes, cell
+    rows, cell = np.unique(np.column_stack([cell, *parts]), axis=0, return_inverse=True)
+    whole = codes[rows[:, 0]]
+    return np.column_stack([whole[:, :-1], rows[:, 1:], whole[:, -1]]), cell.ravel()
 
 
 def _integral(seen: np.ndarray, expected: np.ndarray) -> np.ndarray:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Protocol
@@ -30,6 +30,7 @@ class Arms:
 
     Each record is in an `arm`. `large` numbers the large cells of an arm and those nodes, and is -1
     in the rest. `others` are the predictors that are neither adjusted for nor the exposure.
+    `slices` has each record's slice of the nodes that are adjusted for within their bins.
     """
 
     event: int
@@ -37,6 +38,7 @@ class Arms:
     large: np.ndarray
     adjusted: Sequence[int]
     others: Sequence[int]
+    slices: Mapping[int, np.ndarray]
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,7 +48,7 @@ class Response:
     Attributes:
         in_sight: The chance that someone like it is not censored before the horizon.
         followed: Whether its arm, and its cell if that is large, have a curve up to the horizon.
-        drivers: The other nodes that censoring was found to depend on.
+        drivers: The other nodes, and the values within bins, that censoring depends on.
     """
 
     value: np.ndarray

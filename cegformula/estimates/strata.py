@@ -107,7 +107,8 @@ class Strata:
         named = {*asked.adjusted, *asked.exposure}
         others = [j for j in range(len(asked.fit.nodes) - 1) if j not in named]
         large = np.where(self.large.ravel()[self.cell], self.cell, -1)
-        arms = Arms(asked.fit.event, self.arm, large, asked.adjusted, others)
+        slices = {asked.fit.tree.index(name): own for name, (own, _) in self.sliced.items()}
+        arms = Arms(asked.fit.event, self.arm, large, asked.adjusted, others, slices)
         return records.outcome.responses(self.cells.codes, records.cell, self.design.mass, arms)
 
 
