@@ -115,7 +115,7 @@ impute.ceg_object <- function(x, data, m = 20, rng = NULL, odds_ratios = NULL,
   no_dots(...)
   format <- one_of(format, "format")
   data <- as_rows(if (missing(data)) .subset2(x, "data") else data)
-  rows <- new_rows(x, data, with_outcome = TRUE)
+  rows <- with_design(new_rows(x, data, with_outcome = TRUE), x, data)
   sent <- as_python_sees(rows)
   copies <- ask(x, "impute", data = rows, m = m, rng = as_seed(rng), odds_ratios = odds_ratios)
   copies <- lapply(copies, function(completed) {
@@ -126,6 +126,18 @@ impute.ceg_object <- function(x, data, m = 20, rng = NULL, odds_ratios = NULL,
     data
   })
   if (format == "mids") as_mids(data, copies) else copies
+}
+
+# A design that was given as values, and not as columns, belongs to the fitted rows alone.
+with_design <- function(rows, x, data) {
+  if (!identical(data, .subset2(x, "data"))) return(rows)
+  arguments <- .subset2(x, "arguments")
+  chosen <- chosen_columns(arguments, data, if (is_design(arguments$data)) arguments$data)
+  for (part in intersect(c("weights", "strata", "cluster"), names(Filter(is.list, chosen)))) {
+    name <- if (length(chosen[[part]]$name)) chosen[[part]]$name else part
+    if (is.null(rows[[name]])) rows[[name]] <- unlabelled(chosen[[part]]$values)
+  }
+  rows
 }
 
 as_python_sees <- function(x) request("identity", list(x = x))

@@ -125,3 +125,10 @@ test_that("a saved fit gives the same summary and predictions", {
   ceg_save(fit(ceg(death ~ packaged(as.character(sex)), nhefs)), path)
   expect_error(predict(ceg_load(path, environment()), nhefs), "packaged", class = "ceg_error")
 })
+
+test_that("impute() reads a design that was given as values", {
+  d <- data.frame(s = rep(1:30, each = 10), w = rep(1:3, 100), y = rep(0:1, 150))
+  d$x <- ifelse(d$s < 6, NA, d$s %% 2)
+  filled <- function(...) impute(fit(ceg(y ~ x, d, ...)), m = 1, rng = 1)[[1]]
+  expect_identical(filled(weights = d$w / 2, cluster = d$s + 0), filled(weights = w, cluster = s))
+})
