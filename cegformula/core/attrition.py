@@ -9,7 +9,7 @@ from __future__ import annotations
 import numpy as np
 from scipy.special import chdtrc
 
-from cegformula.core.counts import sum_by
+from cegformula.core.arrays import sum_by
 from cegformula.core.scores import poisson_fit
 
 # A stratum keeps this many people in sight at the horizon, lest a few stand for all the rest. But

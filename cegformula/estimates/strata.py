@@ -8,7 +8,8 @@ from functools import cached_property
 
 import numpy as np
 
-from cegformula.core.counts import Cells, Finer, distinct
+from cegformula.core.arrays import distinct
+from cegformula.core.counts import Cells, Finer
 from cegformula.core.outcome import Arms, Response
 from cegformula.core.tree import matches
 from cegformula.errors import CEGError
