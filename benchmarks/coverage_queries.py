@@ -112,7 +112,7 @@ def bins(repeats, rng):
 
 
 def case_control(kind, n, effect, repeats, rng):
-    """The conditional odds ratio's coverage, and the median error of its logarithm.
+    """The conditional odds ratio's coverage, and its logarithm's median and root mean square error.
 
     Age confounds within its bins, in a "line" or a "U". "many" adds a second such confounder, and
     makes 96 strata.
@@ -133,15 +133,16 @@ def case_control(kind, n, effect, repeats, rng):
         own = res.contrast({"a": True}, {"a": False}, scale="conditional_odds_ratio")
         found.append([covers(own, np.exp(effect)), own.mean])
     covered, ratios = np.transpose(found)
-    return covered.mean(), np.log(np.median(ratios)) - effect
+    errors = np.log(ratios) - effect
+    return covered.mean(), np.median(errors), np.sqrt(np.mean(errors**2))
 
 
 def odds_ratios(repeats, rng):
     rows = []
     for setting in itertools.product(("line", "U", "many"), (200, 1_000), (0, 0.8)):
-        covered, bias = case_control(*setting, 5 * repeats, rng)
-        rows.append([*setting, _percent(covered), f"{bias:.3f}"])
-    table(["Confounding", "Rows", "Log odds ratio", "Coverage", "Median bias"], rows)
+        covered, *errors = case_control(*setting, 5 * repeats, rng)
+        rows.append([*setting, _percent(covered), *(f"{error:.3f}" for error in errors)])
+    table(["Confounding", "Rows", "Log odds ratio", "Coverage", "Median bias", "RMSE"], rows)
 
 
 def _percent(share):

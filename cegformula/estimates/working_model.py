@@ -18,8 +18,12 @@ from cegformula.stats.splines import linear_spline
 _LIGHTER = 0.1
 # Firth's method needs no penalty. This one only settles the indicators that are redundant.
 _ALL_BUT_FREE = 1e-4
+# Levels of so few people are matched sets. Larger ones' intercepts leave little bias.
+_SMALL_SET, _FEWEST_SETS = 15, 10
 # The model is fitted again for each imputation, so it gets a tenth of a prediction's time.
 _WORK = 2e8
+# The first table's information serves until a step gains so little. One exact step then ends a fit.
+_NEAR = 0.01
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,11 +54,15 @@ class WorkingModel:
     def __init__(self, strata: Strata) -> None:
         example, row = distinct(strata.cell[:, None])
         codes, counts = _codes(strata, example), sum_by(row, _counts(strata))
+        has_one_ratio = strata.asked.scale == CONDITIONAL
+        self._matching = _matching(strata) if has_one_ratio else None
+        if self._matching is not None:
+            codes[:, 1 + self._matching] = 0
         main, present = regression.MainEffects.of(codes), strata.mass[strata.mass.any(axis=1)]
         armless = regression.MainEffects((main.levels[0][:0], *main.levels[1:]))
         # A cell takes a row of the design for each of its slices.
         work = _WORK * len(example) / len(_rows(strata)[0])
-        if has_one_ratio := strata.asked.scale == CONDITIONAL:
+        if has_one_ratio:
             plain = interactions.Terms(main, ()), np.ones(main.width)
             prior = interactions.either(plain, interactions.prior(armless, codes, counts, work))
         else:
@@ -79,12 +87,15 @@ class WorkingModel:
         """Of each arm against the last, by Firth's regression, and their variances."""
         design, (example, row) = strata.design, _rows(strata)
         seen, counts = self._seen(strata, example), sum_by(row, _counts(strata))
-        model, spread = firth.fit(seen, counts, self._penalty, self._start)
-        self._start = self._start or model
-        arms = np.zeros((len(self._penalty), len(strata.compared)))
-        own = self._terms.main.levels[0]
+        arms, own = np.zeros((len(self._penalty), len(strata.compared))), self._terms.main.levels[0]
         arms[1 : 1 + len(own)] = own[:, None] == strata.compared
         contrasts = arms[:, :-1] - arms[:, -1:]
+        if self._matching is not None:
+            x, case = (seen @ np.eye(len(arms)))[row], strata.response.value == 1
+            sets = _levels(strata, self._matching)
+            return firth.fit_matched(x, case, sets, design, self._penalty, contrasts)
+        model, spread = firth.fit(seen, counts, self._penalty, self._start)
+        self._start = self._start or model
         logs, leverage = model.coefficients[:, 0] @ contrasts, model.solved(contrasts)
         if design.is_simple:
             return logs, (contrasts * leverage).sum(axis=0)
@@ -99,8 +110,11 @@ class WorkingModel:
         mass, penalty = strata.design.mass, self._penalty
         example, row = _rows(strata)
         seen = self._seen(strata, example)
-        model = regression.fit(seen, sum_by(row, _counts(strata)), penalty, self._start)
-        self._start = self._start or model
+        counts = sum_by(row, _counts(strata))
+        if self._start is None:
+            model = self._start = regression.fit(seen, counts, penalty)
+        else:
+            model = regression.fit(seen, counts, penalty, self._start, _NEAR)
         risks, gradients, stratum = [], [], strata.stratum[example]
         for arm, weight in zip(strata.compared, strata.weight, strict=True):
             design = self._design(strata, example, np.insert(strata.codes, 0, arm, axis=1), stratum)
@@ -143,3 +157,16 @@ def _rows(strata: Strata) -> tuple[np.ndarray, np.ndarray]:
 
 def _codes(strata: Strata, record: np.ndarray) -> np.ndarray:
     return np.column_stack([strata.arm[record], strata.codes[strata.stratum[record]]])
+
+
+def _matching(strata: Strata) -> int | None:
+    """The confounder whose levels are matched sets, if there is one."""
+    for column in range(strata.codes.shape[1]):
+        people = np.bincount(_levels(strata, column), strata.design.people)
+        if people @ people < _SMALL_SET * people.sum() and np.count_nonzero(people) >= _FEWEST_SETS:
+            return column
+    return None
+
+
+def _levels(strata: Strata, column: int) -> np.ndarray:
+    return distinct(strata.codes[:, [column]])[1][strata.stratum]

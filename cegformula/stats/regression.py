@@ -103,6 +103,7 @@ def fit(
     counts: np.ndarray,
     penalty: Any = PENALTY,
     start: np.ndarray | Model | None = None,
+    tolerance: float = _TOLERANCE,
 ) -> Model:
     """Fit counts, with a column per edge, on a design whose first column is the intercept.
 
@@ -114,7 +115,7 @@ def fit(
             f"The working model needs {size:,} coefficients, and may have {MOST_COEFFICIENTS:,}. "
             "Merge the levels of the variables that have the most."
         )
-    model = climb(design, counts, penalty, start, _TOLERANCE)
+    model = climb(design, counts, penalty, start, tolerance)
     if size > _FEW_COEFFICIENTS or isinstance(start, Model):
         # Once more, for the information at the mode itself.
         return climb(design, counts, penalty, model.coefficients, np.inf)

@@ -3,12 +3,16 @@ import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from scipy.special import expit
+from scipy.optimize import minimize
+from scipy.special import expit, log_expit
 from statsmodels.discrete.conditional_models import ConditionalLogit
+from statsmodels.discrete.discrete_model import Logit
 from statsmodels.stats.contingency_tables import StratifiedTable
 
 import cegformula as cf
 from benchmarks import coverage_queries
+from cegformula.stats import firth
+from cegformula.stats.lookup import Lookup
 
 ASKED = {"exposed": {"x": 1}, "unexposed": {"x": 0}, "scale": "conditional_odds_ratio"}
 
@@ -82,7 +86,7 @@ def test_it_is_pooled_over_imputations():
 @pytest.mark.parametrize("kind", ["line", "U"])
 def test_a_binned_confounder_leaves_no_bias(kind):
     """By the bins alone, the logarithm is 0.4 and 0.7 too high. One sample's sd is 0.08."""
-    _, bias = coverage_queries.case_control(kind, 4_000, 0.8, 10, np.random.default_rng(0))
+    _, bias, _ = coverage_queries.case_control(kind, 4_000, 0.8, 10, np.random.default_rng(0))
     assert abs(bias) < 0.08
 
 
@@ -97,3 +101,36 @@ def test_matched_pairs_give_what_conditional_logistic_regression_does():
     ours = cf.ceg("y ~ C(pair) > cut(bmi, [60]) > x", data).fit().contrast(**ASKED)
     assert np.log(ours.mean) == pytest.approx(theirs.params["x"], abs=theirs.bse["x"] / 2)
     assert ours.se / ours.mean == pytest.approx(theirs.bse["x"], rel=0.15)
+
+
+def test_many_matched_pairs_leave_no_bias():
+    """With an intercept for each pair, Firth's logarithm is about a fifth too high."""
+    rng, pair = np.random.default_rng(0), np.arange(1000) // 2
+    bmi, x = rng.normal(27, 4, (500, 2)), rng.random((500, 2)) < 0.5
+    first = rng.random(500) < expit(-np.diff(bmi / 20 + 0.8 * x)[:, 0])
+    data = pd.DataFrame({"pair": pair, "bmi": bmi.ravel(), "x": 1 * x.ravel()})
+    data["y"] = 1 * np.column_stack([first, ~first]).ravel()
+    differences = np.column_stack([-np.diff(1.0 * x), -np.diff(bmi)])
+    theirs = Logit(first, differences).fit(disp=False)
+    res = cf.ceg("y ~ C(pair) > cut(bmi, [27]) > x", data, max_parents=0).fit()
+    assert np.log(res.contrast(**ASKED).mean) == pytest.approx(theirs.params[0], abs=0.04)
+
+
+def test_sparse_strata_are_as_well_used_as_by_a_regression():
+    """Mantel and Haenszel's logarithm has an error of 0.76 here, and glm()'s 0.44."""
+    found = coverage_queries.case_control("many", 200, 0.8, 40, np.random.default_rng(0))
+    assert abs(found[1]) < 0.2 and found[2] < 0.6
+
+
+def test_firths_fit_maximises_the_likelihood_under_jeffreys_prior():
+    rng = np.random.default_rng(0)
+    tables = [np.column_stack([np.ones(4), rng.normal(size=4)]), rng.normal(size=(6, 2))]
+    rows = [rng.integers(len(table), size=30) for table in tables]
+    x, y = np.hstack([t[row] for t, row in zip(tables, rows, strict=True)]), rng.random(30) < 0.3
+
+    def loss(b):
+        information = x.T * expit(x @ b) * expit(-x @ b) @ x
+        return -log_expit((2 * y - 1) * (x @ b)).sum() - np.linalg.slogdet(information)[1] / 2
+
+    ours = firth.fit(Lookup(tables, rows), np.column_stack([~y, y]) * 1.0, np.zeros(4))[0]
+    assert ours.coefficients[:, 0] == pytest.approx(minimize(loss, np.zeros(4)).x, abs=0.005)
