@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import cached_property
 
@@ -38,7 +38,7 @@ class Analysis:
         lacking = self.imputations.lacking[:, needed].any(axis=1)
         return float(self.asked.fit.recorded.people @ lacking)
 
-    def tables(self, shifts: Sequence[Shift] = ()) -> list[Completed]:
+    def tables(self, shifts: Sequence[Shift] = ()) -> Iterable[Completed]:
         """The imputations, or the rows themselves if none is needed. `shifts` depart from MAR."""
         fit = self.asked.fit
         if shifts or self.incomplete:
@@ -48,11 +48,11 @@ class Analysis:
     @cached_property
     def standardiser(self) -> Standardiser:
         kept = "node" if self.missing == "node" else "recorded"
-        return Standardiser(self.asked, self.tables()[0], kept)
+        return Standardiser(self.asked, next(iter(self.tables())), kept)
 
     @cached_property
     def risks(self) -> Standardised:
-        return self.standardiser.pooled(self.tables())
+        return self.standardiser.pooled([*self.tables()])
 
     def estimate(self, arm: int, alpha: float, scale: str | None = None) -> Estimate:
         """One arm against the last. Any scale of the risks may stand in for another."""
@@ -68,7 +68,7 @@ def contrast(
     if shifts and missing != "mar":
         raise CEGError('odds_ratios= shifts imputed values, so it needs missing="mar".')
     analysis = Analysis(asked, missing)
-    tables, imputed = analysis.tables(shifts), shifts or analysis.incomplete
+    tables, imputed = [*analysis.tables(shifts)], shifts or analysis.incomplete
     risks = analysis.standardiser.pooled(tables)
     found = contrasts.estimate(asked, risks, alpha)
     rows = _account(analysis, shifts) if imputed else asked.account(asked.fit.recorded, missing)

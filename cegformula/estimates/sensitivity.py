@@ -53,7 +53,7 @@ def sensitivity(
     with showing(fit.options.progress):
         for ratio in track(ratios, "Shifting the missing values"):
             shifts = [Shift.of(tree, j, codes, ratio) for j, codes in named.items()]
-            tables = imputations.shifted(shifts_within(fit, shifts, question.given))
+            tables = [*imputations.shifted(shifts_within(fit, shifts, question.given))]
             risks = pool_risks([_risk(question, fit.recorded, table) for table in tables])
             if not risks.n[0]:
                 raise CEGError(question.NO_ROW)

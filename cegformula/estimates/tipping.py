@@ -7,10 +7,10 @@ References:
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import pairwise, product
+from itertools import islice, pairwise, product
 from typing import Any
 
 import numpy as np
@@ -23,12 +23,16 @@ from cegformula.errors import CEGError, check_alpha
 from cegformula.estimates.contrasts import estimate
 from cegformula.estimates.exposure import CONDITIONAL, Estimand, scale_name
 from cegformula.estimates.imputed_contrasts import Analysis
-from cegformula.estimates.standardise import Standardised
+from cegformula.estimates.standardise import Standardised, pooled
 from cegformula.incomplete.shifts import Shift, read_ratios, value_node
 from cegformula.stats.estimate import figures_of
 
 # The odds ratio among the exposed, and among the unexposed.
 Pair = tuple[float, float]
+# A pair starts with as many imputations as hold this many records, which bounds its time.
+_RECORDS, _FEWEST = 80_000, 4
+# It takes more until their Monte Carlo error is under this share of a standard error.
+_MONTE_CARLO = 0.1
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,12 +78,21 @@ class TippingPoint:
         tipped = [pair for pair in self.estimates if self._margin(pair) <= 0]
         if not tipped:
             return f"{start} That holds if {odds} are {span} times those under MAR, in each arm."
-        first, second = min(tipped, key=lambda pair: np.hypot(*_logs(pair)))
+        first, second = min(tipped, key=_departure)
         return (
             f"{start} No odds ratio {span} in one arm alone changes that. It does change if {odds} "
             f"are {first:g} times those under MAR with {self.asked.words[0]}, and {second:g} times "
             f"with {self.asked.words[1]}."
         )
+
+    def decisive(self) -> Iterator[Pair]:
+        """The pairs that the verdict rests on: the nearest that tips, and the next most likely."""
+        axes = [[pair for pair in self.estimates if pair[other] == 1] for other in (1, 0)]
+        tips_alone = any(self._margin(pair) <= 0 for axis in axes for pair in axis)
+        for pairs in axes if tips_alone else [[*self.estimates]]:
+            tipped = [pair for pair in pairs if self._margin(pair) <= 0]
+            yield from sorted(tipped, key=_departure)[:1]
+            yield from sorted({*pairs} - {*tipped}, key=self._margin)[:1]
 
     @cached_property
     def _side(self) -> int:
@@ -109,32 +122,97 @@ class TippingPoint:
 def tipping_point(asked: Estimand, shift: Selector, odds_ratios: Any, alpha: float) -> TippingPoint:
     """`shift` names the level whose odds are multiplied, by a ratio of its own in each arm."""
     check_alpha(alpha)
-    tree, ratios = asked.fit.tree, np.unique(read_ratios(odds_ratios)).tolist()
-    node, codes = _shifted_level(asked, shift)
-    grid = sorted({*ratios, 1.0})
+    ratios = np.unique(read_ratios(odds_ratios)).tolist()
+    tree, (node, codes) = asked.fit.tree, _shifted_level(asked, shift)
+    shifting, grid = _Shifting(Analysis(asked), node, codes, alpha), sorted({*ratios, 1.0})
+    pairs, ends, found = list(product(grid, grid)), {grid[0], grid[-1]}, dict[Pair, np.ndarray]()
+    point = TippingPoint(asked, describe.selection(tree, {node: codes}), ratios, found)
 
-    analysis = Analysis(asked)
+    def is_doubtful(pair: Pair) -> bool:
+        is_rough = pair not in shifting.in_full and shifting.is_close(found[pair])
+        return pair not in analysed or is_rough
 
-    def risks(pair: Pair) -> Standardised:
-        shifts = [Shift.of(tree, node, codes, *each) for each in zip(pair, asked.arms, strict=True)]
-        return analysis.standardiser.pooled(analysis.tables(shifts))
-
-    def figures(own: Standardised) -> np.ndarray:
-        found = estimate(asked, own, alpha)
-        return np.array([found.mean, found.ci_lower, found.ci_upper])
-
-    pairs, ends = list(product(grid, grid)), {grid[0], grid[-1]}
     with showing(asked.fit.options.progress):
         if node == tree.outcome and asked.scale != CONDITIONAL:
             # An arm's risk rests on that arm's outcomes, so the diagonal gives the whole grid.
-            alike = {ratio: risks((ratio, ratio)) for ratio in track(grid, "Shifting")}
-            found = {(a, b): figures(_crossed(alike[a], alike[b])) for a, b in pairs}
-        else:
-            frame = [pair for pair in pairs if 1 in pair or set(pair) <= ends]
-            found = {pair: figures(risks(pair)) for pair in track(frame, "Shifting")}
-            is_ratio = asked.scale != "difference"
-            found |= {p: _between(found, *p, is_ratio) for p in pairs if p not in found}
-    return TippingPoint(asked, describe.selection(tree, {node: codes}), ratios, found)
+            alike = {r: pooled([*shifting.each((r, r))]) for r in track(grid, "Shifting")}
+            found |= {(a, b): shifting.figures(_crossed(alike[a], alike[b])) for a, b in pairs}
+            return point
+        analysed = [pair for pair in pairs if 1 in pair or set(pair) <= ends]
+        found |= {pair: shifting.quickly(pair) for pair in track(analysed, "Shifting")}
+        is_ratio = asked.scale != "difference"
+        found |= {p: _between(found, *p, is_ratio) for p in pairs if p not in found}
+        # No verdict rests on an interpolation, nor on few imputations where more could tip it.
+        while pair := next(filter(is_doubtful, point.decisive()), None):
+            found[pair] = shifting.fully(pair) if pair in analysed else shifting.quickly(pair)
+            analysed.append(pair)
+    return point
+
+
+class _Shifting:
+    """A contrast and its limits under a pair of shifts. `in_full` has those of every imputation."""
+
+    def __init__(self, analysis: Analysis, node: int, codes: list[int], alpha: float) -> None:
+        self._analysis, self._node, self._codes, self._alpha = analysis, node, codes, alpha
+        self._asked = analysis.asked
+        self.in_full: set[Pair] = set()
+
+    def each(self, pair: Pair) -> Iterator[Standardised]:
+        tree, arms = self._asked.fit.tree, zip(pair, self._asked.arms, strict=True)
+        shifts = [Shift.of(tree, self._node, self._codes, *arm) for arm in arms]
+        return map(self._analysis.standardiser.of, self._analysis.tables(shifts))
+
+    def figures(self, risks: Standardised) -> np.ndarray:
+        found = estimate(self._asked, risks, self._alpha)
+        return np.array([found.mean, found.ci_lower, found.ci_upper])
+
+    def fully(self, pair: Pair) -> np.ndarray:
+        self.in_full.add(pair)
+        return self.figures(pooled(self._mar if pair == (1, 1) else [*self.each(pair)]))
+
+    def quickly(self, pair: Pair) -> np.ndarray:
+        """In large tables: the figures under MAR, moved as the first few imputations move.
+
+        Their number doubles until the move's Monte Carlo error is small.
+        """
+        mar, each = self._mar, self.each(pair)
+        size = len(self._analysis.imputations.completed[0].source)
+        if (m := max(_FEWEST, _RECORDS // size)) >= len(mar) or pair == (1, 1):
+            return self.fully(pair)
+        first, whole = [*islice(each, m)], self._scaled(pooled(mar))
+        with np.errstate(invalid="ignore"):
+            while (m := len(first)) < len(mar):
+                moves = np.array([self._scaled(one) for one in first]) - self._under_mar[:m]
+                error = moves.std(axis=0, ddof=1).max() * np.sqrt(1 / m - 1 / len(mar))
+                if error < _MONTE_CARLO * _standard_error(whole):
+                    moved = whole + self._scaled(pooled(first)) - self._scaled(pooled(mar[:m]))
+                    return moved if self._asked.scale == "difference" else np.exp(moved)
+                first += islice(each, m)
+        self.in_full.add(pair)
+        return self.figures(pooled(first))
+
+    def is_close(self, figures: np.ndarray) -> bool:
+        """Whether a limit is within three Monte Carlo errors of no effect."""
+        scaled = figures if self._asked.scale == "difference" else _logs(figures)
+        return np.abs(scaled[1:]).min() < 3 * _MONTE_CARLO * _standard_error(scaled)
+
+    @cached_property
+    def _mar(self) -> list[Standardised]:
+        return [*self.each((1, 1))]
+
+    @cached_property
+    def _under_mar(self) -> np.ndarray:
+        return np.array([self._scaled(one) for one in self._mar])
+
+    def _scaled(self, risks: Standardised) -> np.ndarray:
+        figures = self.figures(risks)
+        with np.errstate(divide="ignore"):
+            return figures if self._asked.scale == "difference" else np.log(figures)
+
+
+def _standard_error(figures: np.ndarray) -> float:
+    """Roughly, from the limits."""
+    return (figures[2] - figures[1]) / 4
 
 
 def _between(f: Mapping[Pair, np.ndarray], a: float, b: float, is_ratio: bool) -> np.ndarray:
@@ -189,6 +267,10 @@ def _crossed(exposed: Standardised, unexposed: Standardised) -> Standardised:
 
 def _logs(ratios: Any) -> np.ndarray:
     return np.log(np.clip(ratios, 1e-300, 1e300))
+
+
+def _departure(pair: Pair) -> float:
+    return np.hypot(*_logs(pair))
 
 
 def _rounded(ratio: float) -> str:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -99,23 +99,32 @@ class Filler:
         """MAR fillings, with as few values changed as will give them the shifted odds.
 
         So a small shift makes a small change, and a grid of shifts is smooth. What followed from
-        a shifted value is drawn again.
+        a changed value is drawn again.
         """
         stale: set[int] = set()
+        moved = rows.take(np.arange(0))
         for step in self.steps:
             column = step.column
-            own = [shift for shift in shifts if shift.node == column]
-            if not own and column not in stale:
-                continue
-            asked, others = self.parted(rows, step)
             if column in stale:
-                asked = self._redrawn(asked, column, models[step], noise and Noise(noise.rng))
-            if own:
+                asked, others = self.parted(moved, step)
+                if len(asked):
+                    asked = self._redrawn(asked, column, models[step], noise and Noise(noise.rng))
+                moved = Rows.stacked([others, asked])
+            if own := [shift for shift in shifts if shift.node == column]:
+                (still, rows), (again, moved) = self.parted(rows, step), self.parted(moved, step)
+                asked = Rows.stacked([still, again])
                 moves = self._moves(asked, column, models[step], own)
-                asked = self._dealt(asked, column, moves, noise).merged()
+                # A spare column carries the level that a row must keep to count as unmoved.
+                before = np.append(still.values[:, column], np.full(len(again), UNKNOWN))
+                asked = replace(
+                    asked, values=np.insert(asked.values, rows.values.shape[1], before, 1)
+                )
+                asked = self._dealt(asked, column, moves, noise)
+                stays = asked.values[:, column] == asked.values[:, -1]
+                still, again = replace(asked, values=asked.values[:, :-1]).parted(stays)
+                rows, moved = Rows.stacked([rows, still]), Rows.stacked([moved, again.merged()])
                 stale.update(set(step.ignored) - {column})
-            rows = Rows.stacked([others, asked])
-        return rows
+        return Rows.stacked([rows, moved])
 
     @cached_property
     def _order(self) -> list[int]:

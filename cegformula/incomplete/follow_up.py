@@ -81,8 +81,8 @@ class TimedSampler:
         """New rows get their predictors alone."""
         return self.predictors.fill(codes, **known)
 
-    def tables(self, shifts: Sequence[Shift]) -> list[Completed]:
-        return [self._completed(rows) for rows in self._observed(shifts, self.m)]
+    def tables(self, shifts: Sequence[Shift]) -> Iterator[Completed]:
+        return map(self._completed, self._observed(shifts, self.m))
 
     def average(self, m: int) -> Completed:
         return self._completed(Rows.mean(list(self._observed((), m))))

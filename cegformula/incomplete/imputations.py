@@ -7,7 +7,7 @@ takes part, since each merge would erase an association from the imputations.
 
 from __future__ import annotations
 
-from collections.abc import Collection, Hashable, Iterator, Sequence
+from collections.abc import Collection, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -69,7 +69,7 @@ class Imputations:
         """
         if not self.lacking.any():
             return [Completed(self.cells, self.finer, self.cells.records.cell)]
-        return self._sampler.tables(())
+        return [*self._sampler.tables(())]
 
     @cached_property
     def expected(self) -> Completed:
@@ -89,8 +89,8 @@ class Imputations:
         codes = ended(table.cells.codes[records.cell], self._last_known[table.source], reach)
         return Cells.of_records(codes, replace(records, cell=np.arange(len(codes))))
 
-    def shifted(self, shifts: Sequence[Shift]) -> list[Completed]:
-        """The imputations, with the odds in each missing value's draw multiplied.
+    def shifted(self, shifts: Sequence[Shift]) -> Iterable[Completed]:
+        """The imputations, one at a time, with the odds in each missing value's draw multiplied.
 
         References:
             Tompsett, Leacy, Moreno-Betancur, Heron and White (2018). On the use of the

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 
@@ -90,17 +90,17 @@ class Sampler:
         affordable = _VALUES_IN_ALL // self.filler.units.values.size
         return max(self.wanted or min(affordable, _MOST), _FEWEST)
 
-    def tables(self, shifts: Sequence[Shift]) -> list[Completed]:
+    def tables(self, shifts: Sequence[Shift]) -> Iterator[Completed]:
         """The imputations, under some departures from MAR or none."""
         run, filler = self.run, self.filler
         turns = Noise(stream(self.seed, "shift"), self.m).turns()
-        draws = [
+        draws: Iterable[Rows] = (
             filler.shifted(rows, models, shifts, noise)
             for (rows, models), noise in zip(run.draws, turns, strict=True)
-        ]
+        )
         if run.mode is not None:
-            draws = balanced(draws, filler.shifted(*run.mode, shifts, None))
-        return [self.completed(rows) for rows in draws]
+            draws = balanced([*draws], filler.shifted(*run.mode, shifts, None))
+        return map(self.completed, draws)
 
     def average(self, m: int) -> Completed:
         """Of the first m imputations. That of them all is exact, if every completion is listed."""

@@ -130,7 +130,7 @@ class WaveSampler:
     def m(self) -> int:
         return self._of_people.m
 
-    def tables(self, shifts: Sequence[Shift]) -> list[Completed]:
+    def tables(self, shifts: Sequence[Shift]) -> Iterator[Completed]:
         wide = self._wide
         each: dict[tuple[int, int], Shift] = {}
         for i, shift in enumerate(shifts):
@@ -141,7 +141,7 @@ class WaveSampler:
                 where = self._where(wave, shift.where)
                 if column >= 0 and UNKNOWN in wide.values[column] and where is not None:
                     each.setdefault((i, column), Shift(column, shift.factors, where))
-        return [self._unfolded(table) for table in self._of_people.tables(list(each.values()))]
+        return map(self._unfolded, self._of_people.tables(list(each.values())))
 
     def average(self, m: int) -> Completed:
         return self._unfolded(self._of_people.average(m))

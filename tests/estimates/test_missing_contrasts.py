@@ -7,6 +7,7 @@ from matplotlib.figure import Figure
 
 import cegformula as cf
 from benchmarks.imputation_bias import shifted_study
+from cegformula.estimates import tipping
 
 ARMS = {"x": 1}, {"x": 0}
 
@@ -128,6 +129,30 @@ def test_a_confounder_is_shifted_by_arm(pair, scale):
         assert found == pytest.approx(risks[0] / risks[1], rel=2e-3)
     else:
         assert found == pytest.approx(risks[0] - risks[1], abs=1e-3 if pair == (5, 0.2) else 2e-4)
+
+
+def test_no_verdict_rests_on_an_interpolation(monkeypatch):
+    rows = pd.DataFrame(product([1, 0, None], [1, 0], [1, 0]), columns=["c", "x", "y"])
+    people = np.array([300, 300, 100, 200, 50, 300, 60, 700, 200, 300, 100, 400]) * 10
+    res = cf.ceg("y ~ c > x", rows, freq_weights=people).fit()
+    asked = *ARMS, {"c": 1}, [0.8, 0.9, 1.1]
+    verdict = res.tipping_point(*asked).verdict
+    monkeypatch.setattr(tipping, "_between", lambda *_: np.array([0, -1, 1]))
+    assert "That holds" in verdict and res.tipping_point(*asked).verdict == verdict
+
+
+@pytest.mark.parametrize("scale", ["difference", "ratio"])
+def test_a_few_imputations_follow_the_shift_of_them_all(monkeypatch, scale):
+    rng, n = np.random.default_rng(0), 2000
+    z = rng.normal(size=n)
+    x, y = 1 * (rng.random((2, n)) < 1 / (1 + np.exp(-z)))
+    data = pd.DataFrame({"z": np.where(rng.random(n) < 0.3, np.nan, z), "x": x, "y": y})
+    res = cf.ceg("y ~ cut(z, [0]) > x", data).fit()
+    asked = *ARMS, {"z": "(0, inf]"}, [1, 10], scale
+    full = res.tipping_point(*asked).to_numpy()[:, 2:]
+    monkeypatch.setattr(tipping, "_RECORDS", 0)
+    few, se = res.tipping_point(*asked).to_numpy()[:, 2:], np.ptp(full[0]) / 4
+    assert 0 < np.abs(few - full).max() < 0.3 * se < np.ptp(full[:, 0]) / 3
 
 
 @pytest.mark.parametrize(

@@ -161,7 +161,7 @@ def test_monte_carlo_error_is_small_beside_the_standard_error():
 def test_a_shift_multiplies_the_odds_of_the_missing_values_where_it_applies():
     rows = pd.DataFrame([(x, y) for x in (0, 1) for y in (0, 1, 2, None)], columns=["x", "y"])
     summed = engine("y ~ x", rows, freq_weights=[500, 300, 200, 1300] * 2, missing="mar")
-    tables = summed.shifted([Shift.of(summed.tree, 1, [1], 2, {0: [1]})])
+    tables = [*summed.shifted([Shift.of(summed.tree, 1, [1], 2, {0: [1]})])]
     average = np.mean([table.cells.weights for table in tables], axis=0)
     assert average == pytest.approx([1150, 690, 460, 1000, 900, 400], abs=0.01)
 
