@@ -13,6 +13,7 @@ import numpy as np
 from scipy.special import gammaln
 
 from cegformula.core import attrition
+from cegformula.core.arrays import distinct
 from cegformula.core.lifetable import LifeTable
 from cegformula.core.outcome import Arms, Linearised, Response
 from cegformula.core.scores import poisson_fit
@@ -235,9 +236,10 @@ def _parted(
     """The cells split by further codes of the records, which go just before the outcome's."""
     if not parts:
         return codes, cell
-    rows, cell = np.unique(np.column_stack([cell, *parts]), axis=0, return_inverse=True)
-    whole = codes[rows[:, 0]]
-    return np.column_stack([whole[:, :-1], rows[:, 1:], whole[:, -1]]), cell.ravel()
+    rows = np.array([cell, *parts]).T
+    example, parted = distinct(rows)
+    whole = codes[cell[example]]
+    return np.column_stack([whole[:, :-1], rows[example, 1:], whole[:, -1]]), parted
 
 
 def _integral(seen: np.ndarray, expected: np.ndarray) -> np.ndarray:

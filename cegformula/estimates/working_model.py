@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import expit
 
-from cegformula.core.counts import distinct, sum_by
+from cegformula.core.arrays import distinct, sum_by
 from cegformula.estimates.exposure import CONDITIONAL
 from cegformula.estimates.strata import Strata
 from cegformula.stats import firth, interactions, regression

@@ -6,7 +6,7 @@ import numpy as np
 from scipy import sparse
 from scipy.special import expit
 
-from cegformula.core.counts import sum_by
+from cegformula.core.arrays import sum_by
 from cegformula.core.design import Design
 from cegformula.stats import regression
 from cegformula.stats.lookup import Lookup
