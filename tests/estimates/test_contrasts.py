@@ -320,3 +320,13 @@ def test_a_threshold_that_r_works_out_is_adjusted_for_as_its_bins_are(nhefs):
     ours = cf.ceg(formula, sent, eval_env=terms).fit().contrast(*QUIT)
     expected = cf.ceg("death ~ cut(age, [50]) > quit", nhefs).fit().contrast(*QUIT)
     assert (ours.mean, ours.se) == pytest.approx((expected.mean, expected.se))
+
+
+def test_an_exposure_that_an_interaction_fixes_gets_a_wide_interval():
+    """The outcome shows the interaction too faintly for its own search to keep it."""
+    data = pd.DataFrame(np.ndindex(2, 2, 2), columns=["b", "c", "y"]).eval("a = (b + c) % 2")
+    events = 75 + 10 * data.a
+    res = cf.ceg("y ~ b > c > a", data, freq_weights=events.where(data.y == 1, 250 - events)).fit()
+    estimate = res.contrast({"a": 1}, {"a": 0})
+    # No stratum has both arms, so the data leave a range of width 1.
+    assert estimate.ci_upper - estimate.ci_lower > 1

@@ -95,3 +95,13 @@ def test_two_donors_who_stand_for_a_hundred_lean_on_the_regression():
         risks.append(res.probability({"y": "yes"}, {"a": "r", "b": "w"}).mean)
     error = np.sqrt(np.average((np.array(risks) - 0.2) ** 2, weights=[0.64, 0.32, 0.04]))
     assert error < 0.85 * np.sqrt(0.2 * 0.8 / 2)
+
+
+def test_hundreds_of_idle_coefficients_do_not_settle_a_gap():
+    rng = np.random.default_rng(0)
+    data = pd.DataFrame(rng.choice(list("abcdefghij"), (600, 20))).add_prefix("v")
+    y = pd.Series(rng.choice(list("abcde"), 600)).mask(data.index < 200)
+    table = engine("y ~ " + " > ".join(data.columns), data.assign(y=y), missing="mar").expected
+    # The chance that two imputations of a gap agree. Each of the 400 whole rows adds 1 to the sum.
+    agreement = ((table.cells.weights**2).sum() - 400) / 200
+    assert 0.2 < agreement < 0.5

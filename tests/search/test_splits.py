@@ -227,3 +227,11 @@ def test_what_splits_cannot_honour_is_refused(model, options):
     data = truths.noise(np.random.default_rng(0), 100)[0]
     with pytest.raises(cf.CEGError, match='staging="free"'):
         cf.ceg("y ~ x1", data, **model).fit(staging="splits", **options)
+
+
+@pytest.mark.parametrize(("events", "stages"), [(58, 1), (64, 2)])
+def test_a_first_split_starts_from_even_odds(events, stages):
+    """At the odds of a later split, 40 of 200 would be told only from 67 or more."""
+    data = pd.DataFrame({"x": [0, 0, 1, 1], "y": [1, 0, 1, 0]})
+    res = cf.ceg("y ~ x", data, freq_weights=[40, 160, events, 200 - events]).fit(staging="splits")
+    assert len(rules(res)) == stages
