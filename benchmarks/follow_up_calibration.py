@@ -1,4 +1,4 @@
-"""Contrasts, groups and predictions, where censoring depends on a confounder or a mediator.
+"""Contrasts, groups and predictions, where censoring depends on a confounder.
 
 The arms' hazards cross, and a second kind of event may compete.
 
@@ -133,12 +133,10 @@ def arms(setting, samples):
 class Mediated:
     """A trial in which the arm changes z, and z and age change the hazard. The horizon is 1.
 
-    `drive` is the log of z's ratio of the rates of censoring, and `blank` says what the chance of
-    a missing status goes by.
+    `blank` says what the chance of a missing status goes by.
     """
 
     rows: int
-    drive: float = 0.0
     blank: str = ""
     gaps: float = 0.0
     clusters: int = 0
@@ -148,7 +146,7 @@ class Mediated:
         z, k = (rng.random(n) < 0.25 + 0.4 * x) * 1.0, rng.integers(max(self.clusters, 1), size=n)
         shared = rng.normal(0, 0.5, self.clusters)[k] if 0 < self.clusters < n else 0
         rate = 0.15 * np.exp(1.3 * z + 0.9 * age + 0.7 * hidden - 0.4 * x + shared)
-        dies, lost = rng.exponential(1 / rate) ** 0.8, rng.exponential(2 / np.exp(self.drive * z))
+        dies, lost = rng.exponential(1 / rate) ** 0.8, rng.exponential(2, n)
         data = pd.DataFrame({"x": x, "z": z, "age": age, "w": 1.0 + 2 * hidden, "k": k})
         data = data.assign(t=np.minimum(dies, lost), s=(dies < lost) * 1.0, y=-np.expm1(-rate))
         cause = {"": -99, "z": z, "age": age % 1, "weight": hidden}[self.blank]
@@ -170,10 +168,41 @@ class Mediated:
         return cf.ceg(formula, data, horizon=1, missing="mar", **design).fit()
 
 
-MEDIATED = {
-    "z drives censoring": Mediated(1500, drive=1.4),
-    "z drives it in 300 rows": Mediated(300, drive=1.2),
-    "z drives it faintly": Mediated(1000, drive=0.35),
+@dataclass(frozen=True)
+class Later:
+    """A trial whose last `node` is measured during follow-up, so that censoring causes it.
+
+    `blank` names a column that a quarter of the rows lack. The horizon is 2.
+    """
+
+    node: str
+    blank: str = ""
+    rows: int = 2000
+
+    def sample(self, rng, n):
+        x, z = rng.integers(2, size=(2, n))
+        responds, rate = rng.random(n) < 0.3 + 0.3 * x, 0.45 * np.exp(0.8 * z - 0.3 * x)
+        dies, lost = rng.exponential(np.exp(0.9 * responds) / rate), rng.exponential(2, n)
+        t = np.minimum(dies, lost)
+        data = pd.DataFrame({"x": x, "z": z, "t": t, "s": (dies < lost) * 1, "y": dies <= 2})
+        data["response"] = pd.Series(1.0 * responds).where(t > 0.7)
+        data["transplant"] = rng.exponential(1.2 - 0.5 * x) < t
+        if self.blank:
+            data[self.blank] = data[self.blank].mask(rng.random(n) < 0.1 + 0.3 * x)
+        return data
+
+    def truth(self):
+        data = self.sample(np.random.default_rng(0), 1_000_000)
+        return np.diff(data.groupby("x").y.mean())[0]
+
+    def fit(self, data):
+        return cf.ceg(f"Surv(t, s) ~ z > x > {self.node}", data, horizon=2).fit()
+
+
+LATER = {
+    node + (blank and f", and {blank} has gaps"): Later(node, blank)
+    for node in ("response", "transplant")
+    for blank in ("", "z", "s")
 }
 BLANK = {
     "by z": Mediated(800, blank="z"),
@@ -185,12 +214,18 @@ BLANK = {
 }
 
 
+def later(setting, samples):
+    truth, each = setting.truth(), (np.random.default_rng(1 + seed) for seed in range(samples))
+    fits = (setting.fit(setting.sample(rng, setting.rows)) for rng in each)
+    return judged([figures(res.contrast(*ARMS), truth) for res in fits], truth)
+
+
 def mediated(setting, samples):
-    """The contrast and, where a status is missing, the overall risk."""
+    """The contrast and the overall risk."""
     truths, found = setting.truths(), []
     for seed in range(samples):
         res = setting.fit(setting.sample(np.random.default_rng(1 + seed), setting.rows))
-        own = [res.contrast(*ARMS), *([res.probability({"s": 1})] if setting.blank else [])]
+        own = [res.contrast(*ARMS), res.probability({"s": 1})]
         found.append(list(map(figures, own, truths)))
     return [x for each in map(judged, zip(*found, strict=True), truths) for x in each]
 
@@ -234,7 +269,7 @@ JUDGED = ["Truth, points", "Bias", "se / sd", "Covered"]
 PARTS = {
     "contrasts": (contrasts, SETTINGS, JUDGED),
     "arms": (arms, SMALL_ARMS, ["An arm covered", *JUDGED, "Off the curves by"]),
-    "mediator": (mediated, MEDIATED, JUDGED),
+    "later": (later, LATER, JUDGED),
     "blanks": (mediated, BLANK, [*JUDGED, "Risk, %", *JUDGED[1:]]),
     "stages": (stages, SETTINGS, ["Lowest covered", "Highest", "All"]),
     "predictions": (predictions, SETTINGS, ["Worst bias, points", "Covered", "Worst person"]),

@@ -180,15 +180,16 @@ def test_contrasts_cover_where_a_confounder_drives_censoring_and_hazards_cross()
     assert float(covered.rstrip("%")) >= 88
 
 
-def test_censoring_may_depend_on_a_node_after_the_exposure():
-    trial = calibration.Mediated(20_000, drive=1.5)
-    data = trial.sample(np.random.default_rng(0), trial.rows)
-    data = data.assign(x=data.x * (data.z == 1))  # so that z is far commoner in one arm
-    res, truth = trial.fit(data), np.diff(data.groupby("x").y.mean())[0]
+@pytest.mark.parametrize("node", ["response", "transplant"])
+def test_a_node_measured_during_follow_up_changes_no_contrast(node):
+    trial = calibration.Later(node)
+    data = trial.sample(np.random.default_rng(0), 3000)
+    res, without = trial.fit(data), cf.ceg("Surv(t, s) ~ z > x", data, horizon=2).fit()
     found = res.contrast(EXPOSED, UNEXPOSED)
-    assert abs(found.mean - truth) < 2.5 * found.se
-    assert "Censoring depends on z too" in str(found)
-    assert res.effects().crude[1] > truth + 2.5 * found.se
+    assert found.mean == pytest.approx(without.contrast(EXPOSED, UNEXPOSED).mean)
+    assert f"Censoring is also related to {node}" in " ".join(found.notes)
+    one, other = (res.probability(EVENT, arm).mean for arm in (EXPOSED, UNEXPOSED))
+    assert res.contrast(EXPOSED, UNEXPOSED, adjust=[]).mean == pytest.approx(one - other)
 
 
 def test_censoring_may_depend_on_the_value_within_a_bin():
@@ -200,7 +201,7 @@ def test_censoring_may_depend_on_the_value_within_a_bin():
     found = cf.ceg("Surv(t, s) ~ cut(age, [0]) > x", data, horizon=0.5).fit()
     found = found.contrast(EXPOSED, UNEXPOSED)
     assert abs(found.mean) < 2.5 * found.se
-    assert "Censoring depends on age too" in str(found)
+    assert "Censoring depends on age within the bins" in str(found)
 
 
 @pytest.mark.filterwarnings("ignore:In an arm")

@@ -16,8 +16,8 @@ from cegformula.core.scores import poisson_fit
 # those who are lost fastest are the fewest there, and most need a curve of their own. So one is
 # enough where the parting gains so many nats: less would add noise, and more would leave a bias.
 _FEWEST_FOLLOWED, _CLEAR_GAIN = 5, 3.0
-# How often idle nodes are taken to drive censoring. That does no harm, but for moving a contrast
-# off the difference of its arms' own curves. A lower rate would overlook more of the real ones.
+# How often idle nodes are taken to drive censoring. That costs a needless note, or for the parts
+# of a bin a little precision. A lower rate would overlook more of the real ones.
 _FALSE_ALARMS = 0.02
 # Halves of a bin would leave a quarter of its bias, and more parts would blunt the test.
 _PARTS_OF_A_BIN = 4

@@ -94,8 +94,9 @@ class Censored:
 
         A large cell has a curve of its own. Any other row has that of the rows of its arm that
         are censored like it, so that an unadjusted risk is the arm's own. If censoring depends on
-        a node that is not adjusted for, or on a value within its bin, all have that second kind,
-        with the node or the part of the bin among its strata.
+        a confounder within its bins, all have that second kind, with the bins' parts among its
+        strata. A node that is not adjusted for never makes strata: it may be measured during
+        follow-up, and then censoring causes it.
         """
         edge = codes[cell, -1]
         event, lost = edge == of.event, self.lost(edge)
@@ -108,15 +109,15 @@ class Censored:
         arm, within = np.zeros((2, len(codes)), dtype=np.intp)
         arm[cell], within[cell] = of.arm, own_cell
         drivers = [of.others[j] for j in attrition.drivers(codes[:, of.others], sums, arm, within)]
-        telling = [*of.adjusted, *drivers, *range(-1 - len(parts), -1)]
-        drivers += parts
+        telling = [*of.adjusted, *range(-1 - len(parts), -1)]
+        named = [j for j in range(codes.shape[1] - 1) if j not in of.others]
         arm_ends, cell_ends = (self._reaches(lost, own[cell]) for own in (arm, within))
-        has_own = cell_ends & (of.large >= 0) & (not drivers)
+        has_own = cell_ends & (of.large >= 0) & (not parts)
         value, in_sight = np.empty((2, len(cell)))
         for rows, start, columns in (
             (has_own, within, []),
             (arm_ends & ~has_own, arm, telling),
-            (~arm_ends & ~has_own, np.zeros_like(arm), range(codes.shape[1] - 1)),
+            (~arm_ends & ~has_own, np.zeros_like(arm), named),
         ):
             if rows.any():
                 stratum = attrition.strata(codes[:, columns], sums, start)[cell]
@@ -125,7 +126,8 @@ class Censored:
                 value[rows] = table.pseudo(event[used], self.last_step)[rows[used]]
                 own = stratum[rows]
                 in_sight[rows] = table.size(self.last_step)[own] / table.total[own]
-        return Response(value, in_sight, arm_ends & (cell_ends | (of.large < 0)), tuple(drivers))
+        followed = arm_ends & (cell_ends | (of.large < 0))
+        return Response(value, in_sight, followed, (*parts, *drivers))
 
     def strata(
         self, codes: np.ndarray, cell: np.ndarray, mass: np.ndarray, decisive: float = np.inf

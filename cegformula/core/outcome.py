@@ -48,7 +48,8 @@ class Response:
     Attributes:
         in_sight: The chance that someone like it is not censored before the horizon.
         followed: Whether its arm, and its cell if that is large, have a curve up to the horizon.
-        drivers: The other nodes, and the values within bins, that censoring depends on.
+        drivers: The confounders that censoring depends on within their bins, which is allowed for,
+            and the other nodes that it is related to, which is not.
     """
 
     value: np.ndarray

@@ -46,12 +46,7 @@ def support(asked: Estimand, risks: Standardised) -> Iterator[str]:
     """How far the rows bear the comparison out: their follow-up, their overlap and their bins."""
     if not risks.is_followed:
         yield UNFOLLOWED
-    if risks.drivers:
-        names = ", ".join(dict.fromkeys(asked.fit.tree.nodes[j].variable for j in risks.drivers))
-        yield (
-            f"Censoring depends on {names} too. These risks allow for that, and a plain "
-            "Kaplan-Meier curve doesn't."
-        )
+    yield from _censoring(asked, risks.drivers)
     if risks.unmatched.any():
         shares = zip(risks.unmatched, asked.words, strict=True)
         (share, words), *others = ((percent(p), arm) for p, arm in shares if p)
@@ -74,6 +69,19 @@ def support(asked: Estimand, risks: Standardised) -> Iterator[str]:
         yield f"Also adjusted within the bins of {', '.join(risks.within)}, by a smooth curve."
     if coarse := ", ".join(name for name in asked.binned if name not in asked.fit.sliced):
         yield f"Adjusted for the bins of {coarse} alone, so wide bins leave some confounding."
+
+
+def _censoring(asked: Estimand, drivers: tuple[int, ...]) -> Iterator[str]:
+    nodes = asked.fit.tree.nodes
+    within = [nodes[j].variable for j in drivers if j in asked.adjusted]
+    others = dict.fromkeys(nodes[j].variable for j in drivers if j not in asked.adjusted)
+    if names := ", ".join(within):
+        yield f"Censoring depends on {names} within the bins too, and these risks allow for that."
+    if names := ", ".join(others):
+        yield (
+            f"Censoring is also related to {names}, which these risks don't allow for. Adjust for "
+            "whatever was known at time 0 and bears on the outcome, but for nothing later."
+        )
 
 
 def _choices(asked: Estimand) -> int:

@@ -44,7 +44,7 @@ class Standardised:
         unmatched: For each arm, the share of the rows that are in strata with none of it.
         strata: How many there are.
         is_followed: Whether each arm has a curve up to the horizon.
-        drivers: The nodes that censoring depends on, beyond the exposure and the confounders.
+        drivers: As in `Response`.
         within: The confounders that are adjusted for within their bins too.
         common: If the question is of that scale, each arm's odds ratio against the last.
     """
