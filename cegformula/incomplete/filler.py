@@ -112,19 +112,23 @@ class Filler:
                 moved = Rows.stacked([others, asked])
             if own := [shift for shift in shifts if shift.node == column]:
                 (still, rows), (again, moved) = self.parted(rows, step), self.parted(moved, step)
-                asked = Rows.stacked([still, again])
-                moves = self._moves(asked, column, models[step], own)
-                # A spare column carries the level that a row must keep to count as unmoved.
-                before = np.append(still.values[:, column], np.full(len(again), UNKNOWN))
-                asked = replace(
-                    asked, values=np.insert(asked.values, rows.values.shape[1], before, 1)
-                )
-                asked = self._dealt(asked, column, moves, noise)
-                stays = asked.values[:, column] == asked.values[:, -1]
-                still, again = replace(asked, values=asked.values[:, :-1]).parted(stays)
+                moves = self._moves(Rows.stacked([still, again]), column, models[step], own)
+                still, again = self._unmoved_and_moved(still, again, column, moves, noise)
                 rows, moved = Rows.stacked([rows, still]), Rows.stacked([moved, again.merged()])
                 stale.update(set(step.ignored) - {column})
         return Rows.stacked([rows, moved])
+
+    def _unmoved_and_moved(
+        self, unmoved: Rows, moved: Rows, column: int, moves: np.ndarray, noise: Noise | None
+    ) -> tuple[Rows, Rows]:
+        """The two kinds of rows, after dealing one more column. A row that has moved stays so."""
+        rows = Rows.stacked([unmoved, moved])
+        # A spare column carries the level that a row must keep to count as unmoved.
+        before = np.append(unmoved.values[:, column], np.full(len(moved), UNKNOWN))
+        rows = replace(rows, values=np.insert(rows.values, rows.values.shape[1], before, 1))
+        rows = self._dealt(rows, column, moves, noise)
+        stays = rows.values[:, column] == rows.values[:, -1]
+        return replace(rows, values=rows.values[:, :-1]).parted(stays)
 
     @cached_property
     def _order(self) -> list[int]:

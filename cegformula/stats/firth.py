@@ -70,8 +70,6 @@ def fit_matched(
     influence -= sum_by(sets[i], moves, sets.max() + 1)[sets] / n[:, None]
     # A set's own rows understate its variance, a pair's by half.
     influence *= np.sqrt(people / np.maximum(people - 1, 1))[:, None]
-    linearised, nominal = (
-        design.covariance(influence).diagonal(),
-        (contrasts * leverage).sum(axis=0),
-    )
+    linearised = design.covariance(influence).diagonal()
+    nominal = (contrasts * leverage).sum(axis=0)
     return model.coefficients[:, 0] @ contrasts, np.maximum(linearised, nominal)
