@@ -10,7 +10,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import islice, pairwise, product
+from itertools import pairwise, product
 from typing import Any
 
 import numpy as np
@@ -173,21 +173,23 @@ class _Shifting:
     def quickly(self, pair: Pair) -> np.ndarray:
         """In large tables: the figures under MAR, moved as the first few imputations move.
 
-        Their number doubles until the move's Monte Carlo error is small.
+        It stops taking them when the move's Monte Carlo error is small.
         """
-        mar, each = self._mar, self.each(pair)
-        size = len(self._analysis.imputations.completed[0].source)
-        if (m := max(_FEWEST, _RECORDS // size)) >= len(mar) or pair == (1, 1):
+        mar, size = self._mar, len(self._analysis.imputations.completed[0].source)
+        if (fewest := max(_FEWEST, _RECORDS // size)) >= len(mar) or pair == (1, 1):
             return self.fully(pair)
-        first, whole = [*islice(each, m)], self._scaled(pooled(mar))
+        *singly, whole = self._under_mar
+        first, moves = [], []
         with np.errstate(invalid="ignore"):
-            while (m := len(first)) < len(mar):
-                moves = np.array([self._scaled(one) for one in first]) - self._under_mar[:m]
-                error = moves.std(axis=0, ddof=1).max() * np.sqrt(1 / m - 1 / len(mar))
+            for m, (risks, before) in enumerate(zip(self.each(pair), singly, strict=True), 1):
+                first.append(risks)
+                moves.append(self._scaled(risks) - before)
+                if not fewest <= m < len(mar):
+                    continue
+                error = np.std(moves, axis=0, ddof=1).max() * np.sqrt(1 / m - 1 / len(mar))
                 if error < _MONTE_CARLO * _standard_error(whole):
                     moved = whole + self._scaled(pooled(first)) - self._scaled(pooled(mar[:m]))
                     return moved if self._asked.scale == "difference" else np.exp(moved)
-                first += islice(each, m)
         self.in_full.add(pair)
         return self.figures(pooled(first))
 
@@ -202,7 +204,8 @@ class _Shifting:
 
     @cached_property
     def _under_mar(self) -> np.ndarray:
-        return np.array([self._scaled(one) for one in self._mar])
+        """The figures of each imputation, and last of them all."""
+        return np.array([self._scaled(one) for one in (*self._mar, pooled(self._mar))])
 
     def _scaled(self, risks: Standardised) -> np.ndarray:
         figures = self.figures(risks)
