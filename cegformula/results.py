@@ -324,7 +324,7 @@ class CEGResults:
             exposed: The exposure's levels, such as `{"quit": "yes"}`.
             unexposed: The levels to compare them with.
             given: A selector of the rows to standardise over.
-            scale: `"difference"`, `"ratio"`, the marginal `"odds_ratio"`, or Mantel and Haenszel's
+            scale: `"difference"`, `"ratio"`, the marginal `"odds_ratio"`, or the
                 `"conditional_odds_ratio"`, which alone suits a case-control study.
             missing: `"mar"` uses every row, and sums over its missing values. `"recorded"` uses
                 the complete cases, and `"node"` makes missing a stratum.

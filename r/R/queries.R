@@ -11,7 +11,7 @@
 #' @param x A fit.
 #' @param event,given,exposed,unexposed Selectors.
 #' @param alpha One minus the interval's level.
-#' @param scale `"difference"`, `"ratio"`, the marginal `"odds_ratio"`, or Mantel and Haenszel's
+#' @param scale `"difference"`, `"ratio"`, the marginal `"odds_ratio"`, or the
 #'   `"conditional_odds_ratio"`.
 #' @param missing `"mar"` uses every row, and sums over the unknown values. `"recorded"` uses the rows
 #'   that have the confounders, and `"node"` makes missing a stratum.

@@ -47,7 +47,7 @@ sensitivity(x, event, given = NULL, odds_ratios = NULL, alpha = 0.05)
 
 \item{alpha}{One minus the interval's level.}
 
-\item{scale}{\code{"difference"}, \code{"ratio"}, the marginal \code{"odds_ratio"}, or Mantel and Haenszel's
+\item{scale}{\code{"difference"}, \code{"ratio"}, the marginal \code{"odds_ratio"}, or the
 \code{"conditional_odds_ratio"}.}
 
 \item{missing}{\code{"mar"} uses every row, and sums over the unknown values. \code{"recorded"} uses the rows
