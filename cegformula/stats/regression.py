@@ -155,7 +155,8 @@ def climb(
         gain = (step * gradient).sum()
         if gain < tolerance and np.abs(step).max() < _SAFE_STEP:
             return replace(model, coefficients=coefficients + step)
-        least = height(coefficients, logs) * (1 + 1e-12)
+        least = height(coefficients, logs)
+        least -= 1e-12 * abs(least)
         logs = _log_probabilities(design @ (coefficients + step))
         while height(coefficients + step, logs) < least:
             step /= 2

@@ -57,3 +57,11 @@ def test_a_code_that_never_occurred_has_no_effect():
 def test_too_many_coefficients_are_refused():
     with pytest.raises(LimitError, match="Merge the levels"):
         regression.fit(np.ones((2, 100)), np.ones((2, 100)))
+
+
+def test_pseudo_observations_outside_0_and_1_still_reach_the_mode():
+    # A negative count makes the log-likelihood positive, and only the prior bounds it.
+    design, counts = np.array([[1.0, 0], [1, 1]]), np.array([[500.0, 500], [-30, 80]])
+    model = regression.fit(design, counts, penalty=0.1, tolerance=1e-20)
+    residual = counts[:, 1] - counts.sum(axis=1) * model.probabilities(design)[:, 1]
+    assert residual[1] == pytest.approx(0.1 * model.coefficients[1, 0])
