@@ -136,12 +136,21 @@ def truncated(cells: Cells) -> Cells:
     return cells.regrouped(ended(cells.codes, last_known(cells.codes)))
 
 
+def settled(tree: Tree, cells: Cells) -> Cells:
+    """With the only edge that an unknown value can have, wherever the way to it is known."""
+    is_sure = (cells.codes == UNKNOWN) & ~_unknown_so_far(tree, cells.codes)
+    return cells.regrouped(np.where(is_sure, 0, cells.codes)) if is_sure.any() else cells
+
+
 def uncertain_steps(tree: Tree, codes: np.ndarray) -> np.ndarray:
     """For each row and node, whether the row may count there, but in no one known place."""
-    branching = np.array([len(node.labels) > 1 for node in tree.nodes])
-    unknown_so_far = np.logical_or.accumulate((codes == UNKNOWN) & branching, axis=1)
     informative = np.arange(codes.shape[1]) <= last_known(codes)[:, None]
-    return unknown_so_far & informative & (codes != SKIPPED)
+    return _unknown_so_far(tree, codes) & informative & (codes != SKIPPED)
+
+
+def _unknown_so_far(tree: Tree, codes: np.ndarray) -> np.ndarray:
+    branching = np.array([len(node.labels) > 1 for node in tree.nodes])
+    return np.logical_or.accumulate((codes == UNKNOWN) & branching, axis=1)
 
 
 def possible(tree: Tree, prior: Prior, codes: np.ndarray) -> np.ndarray:

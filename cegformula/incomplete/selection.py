@@ -22,7 +22,7 @@ from cegformula.core.staging import Fit, Options, StagedNode
 from cegformula.core.tree import OBSERVED, UNKNOWN, Tree
 from cegformula.errors import CEGError, LimitError
 from cegformula.incomplete import partial
-from cegformula.incomplete.completions import MOST_STEPS, masks, steps, truncated
+from cegformula.incomplete.completions import MOST_STEPS, masks, settled, steps, truncated
 from cegformula.incomplete.imputations import shared
 from cegformula.incomplete.scoring import FINE, ROUGH, Fitted, Incomplete
 from cegformula.search.alternatives import Alternatives
@@ -65,9 +65,9 @@ def select(
                 f"{tree.names[first_unknown]} is incomplete and '+' leaves the order open. "
                 "Write '>' for '+', with the most complete variables first."
             )
-        fit = _reweighted(tree, cells, prior, options, kind, first_unknown)
+        fit = _reweighted(tree, settled(tree, cells), prior, options, kind, first_unknown)
     elif not order_matters and not partial.obstacle(tree, cells):
-        fit = search.select(tree, truncated(cells), prior, options, kind)
+        fit = search.select(tree, truncated(settled(tree, cells)), prior, options, kind)
     elif not has_likelihood(tree, cells, kind == "splits"):
         fit = _from_imputations(Incomplete(tree, prior, cells, finer), options, kind)
     elif _last_searched(tree) >= 0:

@@ -181,3 +181,15 @@ def test_a_questionnaire_of_25_items_is_staged_without_listing_its_completions()
     undeleted = np.where(risks["mean"] > 0.5, *data.groupby(data.v7 > 0).y.mean())
     assert ((risks.ci_lower < undeleted) & (undeleted < risks.ci_upper)).all()
     assert "approximate" in res.summary().as_text()
+
+
+@pytest.mark.parametrize(
+    "options", [{"staging": "saturated"}, {"staging": "splits"}, {"ignorability": "partial"}]
+)
+def test_a_gap_in_a_variable_of_one_level_can_only_be_that_level(options):
+    rng = np.random.default_rng(0)
+    data = pd.DataFrame(rng.integers(2, size=(200, 2)), columns=["c", "y"]).assign(b="yes")
+    gappy = data.assign(b=data.b.mask(rng.random(200) < 0.5))
+    whole, found = (cf.ceg("y ~ b > c", d, missing="mar").fit(**options) for d in (data, gappy))
+    assert found.log_marginal_likelihood == pytest.approx(whole.log_marginal_likelihood)
+    assert found.staging == whole.staging
