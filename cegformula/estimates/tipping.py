@@ -31,6 +31,8 @@ from cegformula.stats.estimate import figures_of
 Pair = tuple[float, float]
 # A pair starts with as many imputations as hold this many records, which bounds its time.
 _RECORDS, _FEWEST = 80_000, 4
+# Splines or a model of censoring take as long as this many records, however small the table.
+_MODEL_COST = 3_000
 # It takes more until their Monte Carlo error is under this share of a standard error.
 _MONTE_CARLO = 0.1
 
@@ -171,11 +173,13 @@ class _Shifting:
         return self.figures(pooled(self._mar if pair == (1, 1) else [*self.each(pair)]))
 
     def quickly(self, pair: Pair) -> np.ndarray:
-        """In large tables: the figures under MAR, moved as the first few imputations move.
+        """Where tables are dear: the figures under MAR, moved as the first few imputations move.
 
         It stops taking them when the move's Monte Carlo error is small.
         """
         mar, size = self._mar, len(self._analysis.imputations.completed[0].source)
+        if self._asked.fit.finer is not None or self._asked.fit.is_timed:
+            size += _MODEL_COST
         if (fewest := max(_FEWEST, _RECORDS // size)) >= len(mar) or pair == (1, 1):
             return self.fully(pair)
         *singly, whole = self._under_mar
