@@ -15,6 +15,7 @@ from cegformula.incomplete.scoring import FINE, Fitted, Incomplete
 from cegformula.incomplete.selection import has_likelihood, nearest, pinned, select
 from cegformula.search import comparison
 from cegformula.search.alternatives import Alternatives
+from cegformula.search.dependence import Charged
 
 MOST_ALTERNATIVES = 250
 
@@ -28,7 +29,7 @@ def criteria(fit: Fit) -> tuple[float, float, int, float, float]:
     return fitted.log_marginal, llf, df, *information_criteria(llf, df, fit.recorded.total)
 
 
-def bayes_factors(fit: Fit) -> dict[str, float]:
+def bayes_factors(fit: Fit) -> dict[str, float | Charged]:
     """The log Bayes factor of the fit against each rival."""
     own = _log_marginal(fit)
 
@@ -50,7 +51,10 @@ def bayes_factors(fit: Fit) -> dict[str, float]:
         # The shortcut for the saturated score needs paths that run to their leaves.
         return comparison.bayes_factors(fit) | {"saturated": against("saturated")}
     factors = {staging: against(staging) for staging in ("saturated", "independent", "bn")}
-    return factors | {"runner-up": _against_runner_up(fit, own)}
+    paid = plain = _against_runner_up(fit, own)
+    if any(staged.splits for staged in fit.nodes):
+        paid = comparison.against_runner_up(fit).paid
+    return {**factors, "runner-up": Charged(plain, paid)}
 
 
 def alternatives(fit: Fit, node: int, top: int) -> pd.DataFrame:

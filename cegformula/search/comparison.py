@@ -19,7 +19,7 @@ from cegformula.core.tree import SKIPPED, UNKNOWN, Path, Tree
 from cegformula.errors import CEGError, LimitError, check_whole
 from cegformula.search import fixed, stage_node
 from cegformula.search.alternatives import Alternatives
-from cegformula.search.dependence import at_most, cost_of_order, cost_of_search, in_words
+from cegformula.search.dependence import Charged, at_most, cost_of_order, cost_of_search, in_words
 from cegformula.search.evidence import Evidence
 from cegformula.search.exact import QUICK_ITEMS
 from cegformula.search.node import log_odds
@@ -40,7 +40,7 @@ def criteria(fit: Fit) -> tuple[float, float, int, float, float]:
     return _log_marginal(fit), llf, df, *information_criteria(llf, df, fit.cells.total)
 
 
-def bayes_factors(fit: Fit) -> dict[str, float]:
+def bayes_factors(fit: Fit) -> dict[str, float | Charged]:
     """The log Bayes factor of the fit against each rival. Only the runner-up obeys the rules."""
     own = _log_marginal(fit)
     with showing(fit.options.progress):
@@ -48,7 +48,7 @@ def bayes_factors(fit: Fit) -> dict[str, float]:
             "saturated": own - _saturated(fit),
             "independent": own - _restaged(fit, "independent"),
             "bn": own - _restaged(fit, "bn"),
-            "runner-up": _against_runner_up(fit),
+            "runner-up": against_runner_up(fit),
         }
 
 
@@ -261,15 +261,19 @@ def _saturated(fit: Fit) -> float:
     return float(total)
 
 
-def _against_runner_up(fit: Fit) -> float:
-    """Against the likeliest staging that differs at one node; NaN if there is none."""
+def against_runner_up(fit: Fit) -> Charged:
+    """Against the likeliest staging that differs at one node; NaN if there is none.
+
+    Two free stagings cost the same to find. Of two by splits, each pays for its own.
+    """
     rivals = []
     for staged in fit.nodes:
         own = staged.log_marginal()
         for lead, stage in _runners_up(fit, staged):
             if not np.array_equal(stage, staged.stage):
-                rivals.append((lead, own - staged.log_marginal(stage)))
-    return min(rivals)[1] if rivals else math.nan
+                plain = own - staged.log_marginal(stage)
+                rivals.append((lead, Charged(plain, lead if staged.splits else plain)))
+    return min(rivals)[1] if rivals else Charged(math.nan, math.nan)
 
 
 def _runners_up(fit: Fit, staged: StagedNode) -> list[tuple[float, np.ndarray]]:

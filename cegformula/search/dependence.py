@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections import Counter
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import gammaln
@@ -48,6 +49,13 @@ def in_words(log_bf: float) -> str:
     if grade is None:
         return "inconclusive"
     return grade if log_bf > 0 else f"{grade}, for the rival"
+
+
+class Charged(NamedTuple):
+    """A log Bayes factor, and what is left of it once the search is paid for."""
+
+    plain: float
+    paid: float
 
 
 def at_most(plain: float, paid: float) -> float:

@@ -1,5 +1,6 @@
 """The search by splits against brute force and known truths: a small benchmarks/splits.py."""
 
+import itertools
 import math
 from itertools import combinations
 
@@ -235,3 +236,16 @@ def test_a_first_split_starts_from_even_odds(events, stages):
     data = pd.DataFrame({"x": [0, 0, 1, 1], "y": [1, 0, 1, 0]})
     res = cf.ceg("y ~ x", data, freq_weights=[40, 160, events, 200 - events]).fit(staging="splits")
     assert len(rules(res)) == stages
+
+
+@pytest.mark.parametrize("missing", [0, 4])
+def test_a_runner_up_of_one_stage_gets_the_same_verdict_as_one_risk_for_everyone(missing):
+    cells = pd.DataFrame(itertools.product(range(2), repeat=5), columns=list("abcdy"))
+    cells["n"] = np.where(cells.a == 1, 4 + 2 * cells.y, 8 - 6 * cells.y) + 2
+    cells = pd.concat([cells, cells[:missing].assign(b=np.nan, n=1)])
+    res = cf.ceg("y ~ a > b > c > d", cells, freq_weights="n", missing="mar").fit()
+    found = res.bayes_factors
+    assert res.search.stages.tolist() == [1, 1, 1, 1, 2]
+    paid = found.adjusted_log_bf
+    assert paid["runner-up"] == pytest.approx(paid["outcome"], abs=0.05)
+    assert paid["runner-up"] < found.log_bf["runner-up"] - 1

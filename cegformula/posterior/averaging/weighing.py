@@ -17,6 +17,7 @@ from cegformula.core.priors import edge_sets
 from cegformula.core.staging import Fit, StagedNode
 from cegformula.incomplete.imputations import imputations
 from cegformula.search.dependence import (
+    Charged,
     at_most,
     cost_of_order,
     cost_of_parents,
@@ -35,11 +36,12 @@ class BayesFactor(NamedTuple):
     evidence: str
 
 
-def weighed(fit: Fit, log_bfs: Mapping[str, float]) -> dict[str, BayesFactor]:
+def weighed(fit: Fit, log_bfs: Mapping[str, float | Charged]) -> dict[str, BayesFactor]:
     """The fit against one stage for its outcome, and then against the rivals in `log_bfs`."""
     factors = {} if fit.tree.outcome is None else {"outcome": of_outcome(fit)}
     for against, log_bf in log_bfs.items():
-        factors[against] = _factor(fit, log_bf, _paid(fit, against, log_bf))
+        both = log_bf if isinstance(log_bf, Charged) else (log_bf, _paid(fit, against, log_bf))
+        factors[against] = _factor(fit, *both)
     return factors
 
 
@@ -81,8 +83,7 @@ def _factor(fit: Fit, plain: float, paid: float) -> BayesFactor:
 
 
 def _paid(fit: Fit, against: str, log_bf: float) -> float:
-    # The same search found the runner-up, so their costs cancel.
-    if against == "runner-up" or all(staged.fixed for staged in fit.nodes):
+    if all(staged.fixed for staged in fit.nodes):
         return log_bf
     if against == "independent":
         return _any_dependence(fit) - cost_of_order(fit.tree)

@@ -179,6 +179,7 @@ def _risks(tree: Tree, finding: Finding, test: MARTest) -> str:
         f"{describe.step(tree, finding.response, first)}{finding.by_horizon}, against "
         f"{percent(test.expected[first])}% of {count(test.similar)} similar recorded rows"
         + (f" ({others})." if rest else ".")
+        + (" The test compares their whole curves." if finding.by_horizon else "")
     )
 
 
