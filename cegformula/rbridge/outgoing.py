@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -24,6 +25,8 @@ def value(thing: Any) -> Vector:
     match thing:
         case None:
             return Vector(wire.NULL)
+        case str() | int():
+            return _label(thing)
         case Vector():
             return thing
         case pd.DataFrame():
@@ -73,6 +76,12 @@ def column(series: pd.Series) -> Vector:
     if not all(cell is None or pd.api.types.is_scalar(cell) for cell in cells):
         return Vector(wire.LIST, [value(cell) for cell in cells])
     return Vector(wire.CHARACTER, [None if cell is None else _text(cell) for cell in cells])
+
+
+@lru_cache(maxsize=1024, typed=True)
+def _label(label: str | int) -> Vector:
+    """The paths of a table repeat a few labels many times."""
+    return _sequence([label])
 
 
 def _with(vector: Vector, attributes: dict[str, Vector]) -> Vector:

@@ -10,7 +10,7 @@ from __future__ import annotations
 import struct
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from functools import cache
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -116,7 +116,7 @@ def _pieces(vector: Vector) -> Iterator[Any]:
         for item in vector.values:
             yield from _pieces(item)
     elif vector.kind == CHARACTER:
-        yield b"".join(map(cache(_string), vector.values))
+        yield b"".join(map(_string, vector.values))
     else:
         yield np.ascontiguousarray(vector.values, _DTYPES[vector.kind]).data
     for name, value in vector.attributes.items():
@@ -126,6 +126,7 @@ def _pieces(vector: Vector) -> Iterator[Any]:
         yield _INT.pack(NULL)
 
 
+@lru_cache(maxsize=4096)
 def _string(text: str | None) -> bytes:
     if text is None:
         return _INT.pack(_STRING) + _INT.pack(-1)

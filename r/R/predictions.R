@@ -145,8 +145,11 @@ as_python_sees <- function(x) request("identity", list(x = x))
 # Each gap takes its value from a row that has it, and so the column keeps its class and labels.
 patched <- function(column, sent, completed) {
   if (is.null(column)) return(completed)
-  first <- match(sent, sent)
-  donor <- match(completed, sent)
+  # match() would turn factors into text, which is far slower.
+  as_codes <- is.factor(sent) && identical(levels(sent), levels(completed))
+  key <- if (as_codes) as.integer else identity
+  first <- match(key(sent), key(sent))
+  donor <- match(key(completed), key(sent))
   if (anyNA(donor)) return(completed)
   filled <- donor != first
   if (is.matrix(column)) column[filled, ] <- column[donor[filled], ]
