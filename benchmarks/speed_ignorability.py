@@ -68,7 +68,7 @@ def stagedtrees(data):
 
 def ours(data, score):
     def fit():
-        return cf.ceg(" > ".join(NAMES), data, missing="mar").fit(score=score)
+        return cf.ceg(" > ".join(NAMES), data, missing="mar").fit(staging="free", score=score)
 
     res = fit()
     return best(fit, 3), int(res.search["stages"].sum()), path_chances(res)
